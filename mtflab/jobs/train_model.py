@@ -20,7 +20,7 @@ from mtflab.training.scenes import find_photos, read_photo
 
 STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
 _MOST_STEPS = 100_000_000
-_PLAIN_STEPS = 5_600
+_PLAIN_STEPS = 3_000
 _HOLD_OUT_EVERY = 7
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
 

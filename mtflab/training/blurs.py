@@ -29,7 +29,7 @@ _FIRST_LENS_SEED = 2**32
 
 def two_gaussian_blur(rng: np.random.Generator) -> Array:
     """The paper's family: a narrow peak and a wider wing, each with its own widths along the two axes."""
-    peak_px = log_uniform(rng, 0.28, 3)
+    peak_px = log_uniform(rng, 0.22, 3)
     wing_px, wing_share = peak_px * log_uniform(rng, 1.5, 8), rng.uniform(0, 0.7) * rng.random() ** 0.5
     peak, wing = (_gaussian(*(sd * np.exp(rng.normal(0, 0.3, 2))).tolist()) for sd in (peak_px, wing_px))
     return ((1 - wing_share) * peak + wing_share * wing).astype(np.complex64)
@@ -66,9 +66,12 @@ def table_from_psf(psf: Array, oversampling: int = 1, radial_deg: float = 0.0) -
 
 
 def with_halo(table: Array, rng: np.random.Generator) -> Array:
-    """Moves some of the light into a wide, perhaps lopsided skirt."""
+    """Moves some of the light into a wide skirt: round, lopsided, or flaring in one direction."""
     radius_px, share = log_uniform(rng, 2, 20), rng.uniform(0, 0.45) * rng.random() ** 0.5
     along, across = (radius_px * np.exp(rng.normal(0, 0.3, 2))).tolist()
+    if rng.random() < 0.45:
+        narrowing = log_uniform(rng, 0.08, 0.6)
+        along, across = (along * narrowing, across) if rng.random() < 0.6 else (along, across * narrowing)
     squared = (2 * np.pi) ** 2 * ((along * _ALONG) ** 2 + (across * _ACROSS) ** 2)
     tail = rng.uniform(1, 4)
     halo = (1 + squared / (2 * tail)) ** -tail * phasor(_ALONG * (along * rng.normal(0, 0.4)))

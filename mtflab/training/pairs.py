@@ -81,7 +81,7 @@ class Pairs:
     def group(self, chosen: Sequence[Scene], step: int, rng: np.random.Generator) -> Group:
         """One patch of each scene, through one random lens and sensor."""
         sensor = _random_sensor(rng)
-        sampling = Sampling(rng.choice(len(Sampling), p=[0.13, 0.7, 0.17]))
+        sampling = Sampling(rng.choice(len(Sampling), p=[0.15, 0.7, 0.15]))
         radial_deg, spread_deg = rng.uniform(0, 45), rng.choice([3, 8, 30])
         table = self._choose_blur(step, sensor, radial_deg, rng)
         spoiled_share = rng.choice([0, 0.15, 0.35, 0.6], p=[0.45, 0.2, 0.25, 0.1])
@@ -151,7 +151,7 @@ class Pairs:
     ) -> list[Scene]:
         kinds = ["photo"] * (scene_count or 0)
         if scene_count is None:
-            mix = [(1, 0, 0), (0.7, 0.3, 0), (0, 1, 0), (0, 0, 1)][rng.choice(4, p=[0.74, 0.08, 0.09, 0.09])]
+            mix = [(1, 0, 0), (0.7, 0.3, 0), (0, 1, 0), (0, 0, 1)][rng.choice(4, p=[0.7, 0.08, 0.1, 0.12])]
             kinds = rng.choice(_KINDS[:3], rng.choice([1, 3, size], p=[0.2, 0.15, 0.65]), p=mix).tolist()
         chosen = [self._scenes(kind, _slide(kind, step, rng)) for kind in kinds]
         return [chosen[index % len(chosen)] for index in range(size)]
@@ -164,10 +164,10 @@ class Pairs:
         plain = step < self.plain_steps
         if rng.random() < 0.7:
             traced = self._traced(_slide("traced", step, rng))
-            table = blurs.magnified(traced, log_uniform(rng, *((1, 4) if plain else (0.6, 3.2))))
+            table = blurs.magnified(traced, log_uniform(rng, *((1, 4) if plain else (0.45, 3.2))))
         else:
             table = blurs.two_gaussian_blur(rng)
-        if rng.random() < (0.25 if plain else 0.33):
+        if rng.random() < (0.25 if plain else 0.38):
             table = blurs.with_halo(table, rng)
         if not plain and rng.random() < 0.12:
             # A curved field defocuses every patch of a place alike. Unlike a distractor's, that blur counts.
