@@ -31,8 +31,8 @@ from mtflab.devices.unattended import Unattended
 from mtflab.frames.decode import read_frame
 from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import COLOURS, Sensor, Shot
-from mtflab.jobs.benches import open_bench
-from mtflab.jobs.running import Request, run_protocol
+from mtflab.jobs.bench.opening import open_bench
+from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.optics.transfer import phasor
 from mtflab.simulation.rendering import CHANNEL_GAINS
 from mtflab.simulation.rig import MAKE, Rig

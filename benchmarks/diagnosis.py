@@ -26,8 +26,8 @@ from mtflab.core.errors import InputError
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.focal_surface import FOCUS_LP_MM
 from mtflab.frames.decode import read_info
-from mtflab.jobs.analyses import Labels
-from mtflab.jobs.panel_results import panel_result
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.optics.imager import Imager
 from mtflab.optics.random_lens import random_lens
 from mtflab.psf.measurement import measure_setting

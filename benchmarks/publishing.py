@@ -68,7 +68,7 @@ def main():
 
         show("load", cost(folder, "jobs.load('one')"))
         loaded = "result = jobs.load('one'); patches = result.measurements[0].psfs.patches; patches.sum()"
-        publish = "from mtflab.jobs.publishing import publish; publish(result, Path('out'))"
+        publish = "from mtflab.jobs.output.publishing import publish; publish(result, Path('out'))"
         published = show("publish", cost(folder, publish, loaded))
         dumped = show("the patches alone, as bytes", cost(folder, "patches.tofile('out/bytes')", loaded))
         board.at_most("publish, CPU seconds beyond writing the patches", published[0] - dumped[0], 0.7)

@@ -18,7 +18,7 @@ from mtflab.config.protocol import load_protocol
 from mtflab.core.progress import SILENT
 from mtflab.devices.interfaces import Capture
 from mtflab.devices.unattended import Unattended
-from mtflab.jobs.running import Request, run_protocol
+from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.simulation.bench import SimulatedBench
 
 SECONDS_PER_FRAME = 3.0

@@ -11,7 +11,7 @@ from mtflab.config.bench import load_bench
 from mtflab.config.protocol import load_protocol
 from mtflab.core.progress import SILENT
 from mtflab.devices.unattended import Unattended
-from mtflab.jobs.running import Request, run_protocol
+from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.simulation.bench import SimulatedBench
 
 TARGET_SD = 0.005

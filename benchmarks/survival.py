@@ -26,8 +26,8 @@ from mtflab.core.errors import DeviceError, MtflabError
 from mtflab.core.progress import SILENT
 from mtflab.devices.errors import ConnectionLostError, FlatBatteryError, RetryableError
 from mtflab.devices.unattended import Unattended
+from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.jobs.loading import load
-from mtflab.jobs.running import Request, run_protocol
 from mtflab.runs.reading import is_run, read_run, whole_lines
 from mtflab.runs.records import FrameRecord
 from mtflab.runs.writing import RunWriter

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from mtflab.cli.terminal import console
-from mtflab.jobs.analyses import IncompleteError
-from mtflab.jobs.publishing import result_folders
+from mtflab.jobs.analysis.tasks import IncompleteError
+from mtflab.jobs.output.publishing import result_folders
 from mtflab.report.pages import REPORT_FILE
 from mtflab.results import wording
 from mtflab.results.comparison import compare_with_reference, reference_caveats

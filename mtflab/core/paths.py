@@ -1,9 +1,22 @@
 """Paths as callers of the jobs give them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
+
+from mtflab.core.errors import InputError
 
 
 def path_list(given: str | Path | Sequence[str | Path]) -> list[Path]:
     """One path or several. A lone string must not be read as a sequence of letters."""
     return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
+
+
+def check_writable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise InputError(
+            f"{existing} is not a folder, so nothing can be written in it. Choose another --out."
+        )
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"You may not write in {existing}. Choose another --out.")

@@ -1,4 +1,7 @@
-"""The public API: one function per command, under the command's name. Each is imported on first use."""
+"""The public API: one function per command, under the command's name. Each is imported on first use.
+
+A job's module ends in -ing, since one that bore the job's own name would hide the function once imported.
+"""
 
 import importlib
 from typing import Any
@@ -11,8 +14,8 @@ _MODULES = {
     "defocus_calibrate": "defocus_calibrating",
     "defocus_map": "defocus_mapping",
     "doctor": "doctoring",
-    "edge_sfr": "single_edge",
-    "edges": "slanted_edges",
+    "edge_sfr": "edge_reading",
+    "edges": "edge_charting",
     "estimate": "estimating",
     "export": "exporting",
     "extract": "extracting",
@@ -20,8 +23,8 @@ _MODULES = {
     "init": "initialising",
     "load": "loading",
     "plan": "planning",
-    "target": "targets",
-    "train": "train_model",
+    "target": "target_drawing",
+    "train": "training",
 }
 __all__ = list(_MODULES)
 

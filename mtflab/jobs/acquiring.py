@@ -40,11 +40,11 @@ def acquire(
 
     from mtflab.devices.unattended import Unattended
     from mtflab.frames.pitch import check_pitch
-    from mtflab.jobs.analyses import Labels
-    from mtflab.jobs.batch import run_batch
-    from mtflab.jobs.benches import open_bench
+    from mtflab.jobs.analysis.labels import Labels
+    from mtflab.jobs.bench.batch import run_batch
+    from mtflab.jobs.bench.opening import open_bench
+    from mtflab.jobs.bench.running import Request, run_protocol
     from mtflab.jobs.checking import load_mountings
-    from mtflab.jobs.running import Request, run_protocol
 
     check_pitch(pixel_pitch)
     if recipe.limits and recipe.limits.reference:

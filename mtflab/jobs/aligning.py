@@ -22,7 +22,7 @@ from mtflab.frames.decode import read_frame
 from mtflab.frames.discovery import discover
 from mtflab.frames.frame import Frame
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.benches import open_bench
+from mtflab.jobs.bench.opening import open_bench
 from mtflab.jobs.focusing import passing_shutter
 from mtflab.psf.pose import NoPoseError
 

@@ -11,7 +11,7 @@ from mtflab.diagnosis.comparability import copy_name, same_body, same_figures, s
 from mtflab.diagnosis.judging import judge
 from mtflab.diagnosis.mountings import FEWEST_MOUNTINGS
 from mtflab.jobs.loading import find_results, load_all
-from mtflab.jobs.publishing import write_derived
+from mtflab.jobs.output.publishing import write_derived
 from mtflab.report.pages import verdict_page
 from mtflab.results import wording
 from mtflab.results.result import Result

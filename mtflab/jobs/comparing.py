@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from mtflab.config.model import FORMAT_VERSION
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError
+from mtflab.core.paths import check_writable
 from mtflab.core.units import parse_frequency_lp_mm
 from mtflab.diagnosis.comparability import same_figures
 from mtflab.diagnosis.comparing import Comparison, compare_results
@@ -17,7 +18,7 @@ from mtflab.diagnosis.fleet import FEWEST_FOR_LIMITS, proposed_rules, proposed_t
 from mtflab.diagnosis.readings import is_blind
 from mtflab.jobs.checking import load_mountings
 from mtflab.jobs.loading import load_all
-from mtflab.jobs.publishing import check_writable, write_derived
+from mtflab.jobs.output.publishing import write_derived
 from mtflab.report.pages import comparison_page
 from mtflab.results import wording
 from mtflab.results.result import Result

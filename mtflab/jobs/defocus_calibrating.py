@@ -8,6 +8,7 @@ import numpy as np
 from mtflab.config.vision import load_system
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import parse_f_number
 from mtflab.defocus.calibration import Calibration, Subject
@@ -17,7 +18,6 @@ from mtflab.defocus.scenes import photo_scenes
 from mtflab.defocus.storage import calibration_path, read_calibration, write_calibration
 from mtflab.defocus.subjects import described_subject, measured_subject
 from mtflab.jobs.loading import load
-from mtflab.jobs.publishing import check_writable
 from mtflab.training.scenes import downscale, find_photos, linear_from_srgb, read_photo
 
 _MOST_PHOTOS = 200

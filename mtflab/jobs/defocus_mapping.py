@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import parse_f_number
 from mtflab.defocus.calibration import Calibration
@@ -17,7 +18,6 @@ from mtflab.defocus.table import defocus_table
 from mtflab.frames.decode import read_frame
 from mtflab.frames.frame import Frame
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.publishing import check_writable
 from mtflab.report.defocus import defocus_page
 from mtflab.results.wording import file_stem
 

@@ -19,11 +19,12 @@ from mtflab.estimation.options import EstimateOptions
 from mtflab.frames.discovery import discover
 from mtflab.frames.grouping import DEFAULT_FOCAL_TOLERANCE, ApertureGroup, LensGroup, group_frames
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs import analyses
-from mtflab.jobs.analyses import Labels, measure_each
+from mtflab.jobs.analysis.inputs import frames_at_aperture, runs_and_other_files, skipped_notes
+from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
+from mtflab.jobs.analysis.runs import intact_frames
+from mtflab.jobs.analysis.tasks import IncompleteError, measure_each, run_all
 from mtflab.jobs.loading import find_results, load
-from mtflab.jobs.publishing import check_destination, publish_all
-from mtflab.jobs.run_analysis import intact_frames
+from mtflab.jobs.output.publishing import check_destination, publish_all
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Identity, Measurement, Result
 from mtflab.results.wording import aperture_name
@@ -72,7 +73,7 @@ def estimate(
     references = _references(reference)
     labels = Labels(lens_id, operator, note)
     paths = path_list(inputs)
-    runs, loose = analyses.runs_and_other_files(paths)
+    runs, loose = runs_and_other_files(paths)
 
     lenses, unreadable = [], []
     for run in runs:
@@ -84,8 +85,7 @@ def estimate(
         found = discover(loose, pixel_pitch, progress)
         grouping = group_frames(found.frames, lens_id, aperture, focal_length, focal_tolerance)
         lenses += [
-            _Lens(group, labels, (*grouping.notes, *analyses.skipped_notes(found)))
-            for group in grouping.lenses
+            _Lens(group, labels, (*grouping.notes, *skipped_notes(found))) for group in grouping.lenses
         ]
     for lens in lenses:
         progress.note(lens.group.describe())
@@ -99,11 +99,11 @@ def estimate(
         for lens in lenses
     ]
     work += unreadable
-    results, failed = analyses.run_all(work, progress)
+    results, failed = run_all(work, progress)
     publish_all(results, Path(out), progress)
     strays = [index for index, lens in enumerate(lenses) if _is_stray(lens, results)]
     if lost := [work[index][0] for index in failed if index not in strays]:
-        raise analyses.IncompleteError(lost, results)
+        raise IncompleteError(lost, results)
     return results
 
 
@@ -125,7 +125,7 @@ def _references(reference: str | Path | Result | None) -> list[Result]:
 
 
 def _check_calibration_fits(calibration: Calibration, lenses: Sequence[_Lens]) -> None:
-    firsts = [analyses.frames_at_aperture(one)[0] for lens in lenses for one in lens.group.apertures]
+    firsts = [frames_at_aperture(one)[0] for lens in lenses for one in lens.group.apertures]
     if reasons := min(map(calibration.objections, firsts), key=len):
         raise InputError(f"The calibration fits none of the photographs: {'; '.join(reasons)}.")
 
@@ -161,13 +161,13 @@ def _estimate_lens(
     warnings: list[str] = []
 
     def measure(aperture: ApertureGroup) -> Measurement:
-        found = estimate_setting(analyses.frames_at_aperture(aperture), model, options, progress)
+        found = estimate_setting(frames_at_aperture(aperture), model, options, progress)
         prefix = f"At {aperture_name(aperture.f_number)}: " if group.apertures[1:] else ""
         warnings.extend(prefix + warning for warning in found.warnings)
         return found.measurement
 
     measurements, failures = measure_each((one.f_number, partial(measure, one)) for one in group.apertures)
-    identity = analyses.identity_of(group.shot, lens.labels)
+    identity = identity_of(group.shot, lens.labels)
     reference = max(references, key=lambda other: _likeness(identity, other.identity), default=None)
     notes = [advice.scene_note(options), *lens.notes]
     if reference:
@@ -179,7 +179,7 @@ def _estimate_lens(
     }
     return [
         Result(
-            analyses.provenance_now("estimate", group.shot, lens.labels, settings),
+            provenance_now("estimate", group.shot, lens.labels, settings),
             identity,
             group.sensor,
             tuple(measurements),

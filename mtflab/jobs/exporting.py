@@ -7,12 +7,11 @@ from pathlib import Path
 
 from mtflab.core.builtin import suggestion
 from mtflab.core.errors import InputError
-from mtflab.core.paths import path_list
+from mtflab.core.paths import check_writable, path_list
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import parse_frequencies_lp_mm
-from mtflab.jobs import datasets
 from mtflab.jobs.loading import find_results
-from mtflab.jobs.publishing import check_writable
+from mtflab.jobs.output import datasets
 from mtflab.report.pages import REPORT_FILE, index_page, result_page
 from mtflab.results import containers, layout, wording
 from mtflab.results.csv_export import write_csv
@@ -178,7 +177,7 @@ def _prepare(source: Path, options: _Options) -> Result:
     if options.sensor_mtf is not None:
         result = divide_by_sensor(result, options.sensor_mtf)
     if options.at:
-        from mtflab.jobs.export_extras import check_places
+        from mtflab.jobs.output.export_extras import check_places
 
         check_places(result, options.at)
     return result
@@ -202,11 +201,11 @@ def _write(result: Result, path: Path, options: _Options, progress: Progress) ->
         return
     tree = layout.to_tree(exported)
     if options.at:
-        from mtflab.jobs.export_extras import add_regressed_psfs
+        from mtflab.jobs.output.export_extras import add_regressed_psfs
 
         add_regressed_psfs(tree, result, options.at, options.radial, options.keep_pinhole)
     if options.training_patches is not None:
-        from mtflab.jobs.export_extras import add_training_patches
+        from mtflab.jobs.output.export_extras import add_training_patches
 
         add_training_patches(tree, result, options.training_patches, options.seed, options.photos, progress)
     if options.format == "csv":

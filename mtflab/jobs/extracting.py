@@ -17,21 +17,14 @@ from mtflab.frames.discovery import Discovery, discover
 from mtflab.frames.frame import FrameInfo
 from mtflab.frames.grouping import LensGroup, group_frames
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.analyses import (
-    Analysis,
-    IncompleteError,
-    Labels,
-    frames_at_aperture,
-    measure_each,
-    run_all,
-    runs_and_other_files,
-    skipped_notes,
-)
-from mtflab.jobs.importing import import_published, published_and_other_files
+from mtflab.jobs.analysis.inputs import frames_at_aperture, runs_and_other_files, skipped_notes
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
+from mtflab.jobs.analysis.published import import_published, published_and_other_files
+from mtflab.jobs.analysis.runs import analyse_run, first_frames, run_options
+from mtflab.jobs.analysis.tasks import Analysis, IncompleteError, measure_each, run_all
 from mtflab.jobs.loading import load
-from mtflab.jobs.panel_results import panel_result
-from mtflab.jobs.publishing import check_destination, publish_all
-from mtflab.jobs.run_analysis import analyse_run, first_frames, run_options
+from mtflab.jobs.output.publishing import check_destination, publish_all
 from mtflab.psf.measurement import measure_setting
 from mtflab.psf.options import PsfOptions
 from mtflab.results.result import Result

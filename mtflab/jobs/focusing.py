@@ -17,12 +17,12 @@ from mtflab.config.protocol import Protocol, load_protocol
 from mtflab.core.atomic import write_atomically
 from mtflab.core.builtin import suggestion
 from mtflab.core.errors import InputError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.devices.interfaces import Capture, Devices, Operator
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.benches import open_bench
-from mtflab.jobs.publishing import check_writable
+from mtflab.jobs.bench.opening import open_bench
 from mtflab.report.pages import focus_page
 from mtflab.results.result import FocusCurve
 

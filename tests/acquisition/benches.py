@@ -9,7 +9,7 @@ from mtflab.config.protocol import Protocol
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import SILENT
 from mtflab.devices.manual import AssistedCamera
-from mtflab.jobs.running import Request, run_protocol
+from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.runs.reading import is_run
 from mtflab.runs.records import Header
 from mtflab.runs.writing import RunWriter, now

@@ -9,7 +9,7 @@ from benchmarks import survival
 from mtflab.acquisition import shutter
 from mtflab.core.errors import DeviceError, InputError, MtflabError
 from mtflab.devices.errors import RetryableError
-from mtflab.jobs.analyses import Labels
+from mtflab.jobs.analysis.labels import Labels
 from mtflab.runs.reading import read_run
 from mtflab.runs.records import Withdrawal
 from tests.acquisition.benches import before_frame, capture, measure, remarks, stop_before_frame, tiny_bench

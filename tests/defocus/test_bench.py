@@ -11,9 +11,9 @@ from mtflab.core.errors import InputError
 from mtflab.defocus.storage import read_calibration, write_calibration
 from mtflab.defocus.subjects import measured_subject
 from mtflab.devices.unattended import Unattended
-from mtflab.jobs.analyses import Labels
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.jobs.focusing import focus_devices
-from mtflab.jobs.panel_results import panel_result
 from mtflab.psf.focus_scale import focus_scale
 from mtflab.psf.measurement import measure_setting
 from mtflab.psf.options import PsfOptions

@@ -14,7 +14,7 @@ from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
 from mtflab.devices.camera.listing import Listing
 from mtflab.devices.camera.widgets import make_and_model
-from mtflab.jobs.benches import open_bench
+from mtflab.jobs.bench.opening import open_bench
 
 QUICK = Timing(
     call_s=20,

@@ -85,7 +85,7 @@ CATCHABLE = [signal.SIGTERM, signal.SIGHUP, signal.SIGINT]
 SCRIPT = """
 import sys, time
 from mtflab.config.bench import Bench
-from mtflab.jobs.benches import open_bench
+from mtflab.jobs.bench.opening import open_bench
 sys.path.insert(0, sys.argv[2])
 bench = Bench(lamp={"driver": "korad", "port": sys.argv[1], "volts": 9, "amps": 1, "warm_up_s": 200})
 with open_bench(bench, None) as devices:

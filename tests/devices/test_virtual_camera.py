@@ -14,7 +14,7 @@ from mtflab.core.errors import DeviceError
 from mtflab.devices.camera.driver import TetheredCamera
 from mtflab.devices.errors import RetryableError
 from mtflab.devices.interfaces import Settings
-from mtflab.jobs.benches import open_bench
+from mtflab.jobs.bench.opening import open_bench
 from mtflab.simulation.bench import SimulatedBench
 from tests.devices.bodies import QUICK, Person
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.findings import with_margin
 from mtflab.diagnosis.peaks import find_peaks
-from mtflab.jobs.publishing import publish
+from mtflab.jobs.output.publishing import publish
 from mtflab.results.traits import Quantity
 from tests.diagnosis.copies import LEFT_LESS_RIGHT_PER_SOFT_RIGHT, copy, measurement
 

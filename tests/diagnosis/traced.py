@@ -13,8 +13,8 @@ from mtflab.config.panel import Panel
 from mtflab.frames.decode import read_info
 from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import Sensor, Shot
-from mtflab.jobs.analyses import Labels
-from mtflab.jobs.panel_results import panel_result
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.psf.measurement import measure_setting
 from mtflab.psf.options import PsfOptions
 

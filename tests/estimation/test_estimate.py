@@ -11,7 +11,7 @@ from mtflab import jobs
 from mtflab.core.lens import Lens
 from mtflab.estimation.advice import training_set_note
 from mtflab.estimation.model import Model, TrainedLens, load_model
-from mtflab.jobs.publishing import publish
+from mtflab.jobs.output.publishing import publish
 from mtflab.optics.imager import Imager
 from mtflab.optics.joshi import joshi_image
 from mtflab.optics.sensor import SensorModel

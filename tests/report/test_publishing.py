@@ -8,8 +8,8 @@ from mtflab.cli.summary import print_results
 from mtflab.core.errors import InputError
 from mtflab.core.progress import Progress
 from mtflab.frames.frame import FrameInfo, Shot
-from mtflab.jobs import publishing
-from mtflab.jobs.publishing import check_destination, publish, publish_all
+from mtflab.jobs.output import publishing
+from mtflab.jobs.output.publishing import check_destination, publish, publish_all
 from tests.results.made_up import SENSOR, make_measurement, make_result
 
 FILES = ["mtf.csv", "report.html", "result.nc", "summary.json"]

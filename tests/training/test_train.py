@@ -7,7 +7,7 @@ import pytest
 from mtflab import jobs
 from mtflab.core.progress import SILENT
 from mtflab.estimation.model import WEIGHTS, Model, load_model
-from mtflab.jobs.publishing import publish
+from mtflab.jobs.output.publishing import publish
 from mtflab.optics.joshi import joshi_image
 from tests.results.made_up import make_measurement, make_result
 

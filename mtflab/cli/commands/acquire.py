@@ -52,7 +52,7 @@ def acquire(
     from mtflab.cli.terminal import Terminal
     from mtflab.cli.verdicts import end_with_verdicts_of_runs
     from mtflab.jobs import acquiring
-    from mtflab.jobs.publishing import result_folders
+    from mtflab.jobs.output.publishing import result_folders
 
     with Terminal() as terminal:
         results = acquiring.acquire(

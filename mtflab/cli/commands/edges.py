@@ -50,10 +50,11 @@ def edges(
 
     from mtflab.cli.summary import print_results, printing_incomplete
     from mtflab.cli.terminal import Terminal
-    from mtflab.jobs import publishing, slanted_edges
+    from mtflab.jobs import edge_charting
+    from mtflab.jobs.output import publishing
 
     with printing_incomplete(out), Terminal() as terminal:
-        results = slanted_edges.edges(
+        results = edge_charting.edges(
             inputs,
             out,
             lens_id=lens_id,
@@ -73,7 +74,7 @@ def _one_edge(image: Path, roi: str, out: Path | None, pitch_um: float | None) -
     from mtflab.cli.single_edge import edge_lines
     from mtflab.cli.terminal import console
     from mtflab.frames.pitch import check_pitch
-    from mtflab.jobs.single_edge import SFR_FILE, edge_sfr
+    from mtflab.jobs.edge_reading import SFR_FILE, edge_sfr
 
     check_pitch(pitch_um)
     console().print("\n".join(edge_lines(edge_sfr(image, roi, out), pitch_um)))

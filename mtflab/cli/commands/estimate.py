@@ -49,7 +49,7 @@ def estimate(
     from mtflab import jobs
     from mtflab.cli.summary import print_results, printing_incomplete
     from mtflab.cli.terminal import Terminal
-    from mtflab.jobs.publishing import result_folders
+    from mtflab.jobs.output.publishing import result_folders
 
     with printing_incomplete(out), Terminal() as terminal:
         results = jobs.estimate(

@@ -39,7 +39,7 @@ def extract(
     from mtflab.cli.summary import print_results, printing_incomplete
     from mtflab.cli.terminal import Terminal
     from mtflab.jobs import extracting
-    from mtflab.jobs.publishing import result_folders
+    from mtflab.jobs.output.publishing import result_folders
 
     with printing_incomplete(out), Terminal() as terminal:
         results = extracting.extract(

@@ -41,9 +41,9 @@ def target(
 ) -> None:
     """Write a test chart at true scale, as PDF or SVG."""
     from mtflab.cli.terminal import console
-    from mtflab.jobs import targets
+    from mtflab.jobs import target_drawing
 
-    written = targets.target(
+    written = target_drawing.target(
         kind,
         out,
         size=size,

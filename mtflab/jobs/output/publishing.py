@@ -11,6 +11,7 @@ import numpy as np
 
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.frames.frame import FrameInfo
@@ -50,16 +51,6 @@ def check_destination(out: Path, frames: Sequence[FrameInfo]) -> None:
         raise InputError(
             f"{foreign[0]} is not part of a result, and would be replaced. Choose another --out."
         )
-
-
-def check_writable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise InputError(
-            f"{existing} is not a folder, so nothing can be written in it. Choose another --out."
-        )
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"You may not write in {existing}. Choose another --out.")
 
 
 def publish(result: Result, folder: Path, progress: Progress = SILENT) -> None:

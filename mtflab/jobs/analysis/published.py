@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
-from mtflab.jobs.analyses import Labels
-from mtflab.jobs.panel_results import panel_result
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.published import UNTESTED, measure_published, published_shot
 from mtflab.results.result import Result

@@ -10,7 +10,7 @@ from mtflab.acquisition.vibration import vibration_warning
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.frames.decode import read_info
-from mtflab.jobs.run_analysis import measure_run_setting, run_options
+from mtflab.jobs.analysis.runs import measure_run_setting, run_options
 from mtflab.results.result import Measurement
 from mtflab.runs.reading import Run
 from mtflab.runs.records import Remark

@@ -13,8 +13,10 @@ from mtflab.edges.measurement import measure_edges
 from mtflab.frames.discovery import discover
 from mtflab.frames.grouping import LensGroup, group_frames
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs import analyses
-from mtflab.jobs.publishing import check_destination, publish_all
+from mtflab.jobs.analysis.inputs import frames_at_aperture, skipped_notes
+from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
+from mtflab.jobs.analysis.tasks import IncompleteError, measure_each, run_all
+from mtflab.jobs.output.publishing import check_destination, publish_all
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Result
 
@@ -41,30 +43,30 @@ def edges(
     check_pitch(pixel_pitch)
     charted = DEFAULT_FREQUENCIES_LP_MM if frequencies is None else parse_frequencies_lp_mm(frequencies)
     aperture = None if f_number is None else parse_f_number(f_number)
-    labels = analyses.Labels(lens_id, operator, note)
+    labels = Labels(lens_id, operator, note)
     paths = path_list(inputs)
     found = discover(paths, pixel_pitch, progress)
     grouping = group_frames(found.frames, lens_id, aperture, focal_length)
-    notes = (CHART_NOTE, *grouping.notes, *analyses.skipped_notes(found))
+    notes = (CHART_NOTE, *grouping.notes, *skipped_notes(found))
     check_destination(Path(out), found.frames)
 
     def analyse(group: LensGroup) -> list[Result]:
         progress.note(group.describe())
         chosen = chosen_channels(channels or group.sensor.channels, group.sensor.channels)
-        measurements, failures = analyses.measure_each(
+        measurements, failures = measure_each(
             (
                 one.f_number,
-                partial(measure_edges, analyses.frames_at_aperture(one), chosen, charted, progress),
+                partial(measure_edges, frames_at_aperture(one), chosen, charted, progress),
             )
             for one in group.apertures
         )
-        provenance = analyses.provenance_now("edges", group.shot, labels, {})
-        parts = provenance, analyses.identity_of(group.shot, labels), group.sensor, tuple(measurements)
+        provenance = provenance_now("edges", group.shot, labels, {})
+        parts = provenance, identity_of(group.shot, labels), group.sensor, tuple(measurements)
         return [Result(*parts, charted, notes=notes, warnings=tuple(failures))]
 
     work = [(one.describe(), partial(analyse, one)) for one in grouping.lenses]
-    results, failed = analyses.run_all(work, progress)
+    results, failed = run_all(work, progress)
     publish_all(results, Path(out), progress)
     if failed:
-        raise analyses.IncompleteError([work[index][0] for index in failed], results)
+        raise IncompleteError([work[index][0] for index in failed], results)
     return results

@@ -10,9 +10,10 @@ from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
 from mtflab.frames.decode import read_info
 from mtflab.frames.frame import FrameInfo
-from mtflab.jobs.analyses import Labels, measure_each
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.panel_results import panel_result
+from mtflab.jobs.analysis.tasks import measure_each
 from mtflab.jobs.checking import with_verdict
-from mtflab.jobs.panel_results import panel_result
 from mtflab.psf.measurement import measure_setting
 from mtflab.psf.options import PsfOptions
 from mtflab.results.result import FocusCurve, FrameUse, Measurement, Result

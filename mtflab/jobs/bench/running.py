@@ -13,12 +13,13 @@ from mtflab.acquisition.shutter import retrying
 from mtflab.config.bench import Bench
 from mtflab.config.protocol import Protocol
 from mtflab.core.errors import InputError, MtflabError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import Progress
 from mtflab.devices.interfaces import Devices
-from mtflab.jobs.analyses import Labels
-from mtflab.jobs.overlap import BackgroundAnalyst
-from mtflab.jobs.publishing import check_writable, publish_all
-from mtflab.jobs.run_analysis import analyse_run
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.runs import analyse_run
+from mtflab.jobs.bench.overlap import BackgroundAnalyst
+from mtflab.jobs.output.publishing import publish_all
 from mtflab.report.pages import REPORT_FILE
 from mtflab.results.result import Result
 from mtflab.results.wording import printable

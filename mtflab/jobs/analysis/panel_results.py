@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mtflab.frames.frame import Sensor, Shot
-from mtflab.jobs.analyses import Labels, identity_of, provenance_now
+from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
 from mtflab.psf.options import METHODS, PsfOptions
 from mtflab.results.result import Measurement, Result
 

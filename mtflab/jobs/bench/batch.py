@@ -9,11 +9,12 @@ from pathlib import Path
 
 from mtflab.config.bench import Bench, KoradConfig
 from mtflab.core.errors import DeviceError, InputError, MtflabError
+from mtflab.core.paths import check_writable
 from mtflab.core.progress import Progress
 from mtflab.devices.interfaces import Devices, Operator
+from mtflab.jobs.bench.running import ESTIMATE_FOLDER, BenchOpener, Request, run_protocol
 from mtflab.jobs.loading import load
-from mtflab.jobs.publishing import check_writable, publish_index
-from mtflab.jobs.running import ESTIMATE_FOLDER, BenchOpener, Request, run_protocol
+from mtflab.jobs.output.publishing import publish_index
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE
 from mtflab.results.wording import file_stem, printable

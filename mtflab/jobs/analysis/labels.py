@@ -1,0 +1,27 @@
+"""What a result says of its lens, and of how it was made."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from mtflab.frames.frame import Shot
+from mtflab.results.result import Identity, Provenance
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The user's own words, which reach every result and export."""
+
+    lens_id: str | None = None
+    operator: str | None = None
+    note: str | None = None
+
+
+def identity_of(shot: Shot, labels: Labels) -> Identity:
+    lens = shot.lens_model, shot.lens_serial, shot.focal_length_mm
+    return Identity(labels.lens_id, *lens, shot.make, shot.model, shot.camera_serial)
+
+
+def provenance_now(method: str, shot: Shot, labels: Labels, settings: dict[str, Any]) -> Provenance:
+    created_at = datetime.now().astimezone().isoformat(timespec="seconds")
+    return Provenance(method, created_at, labels.operator, labels.note, shot.taken_at, settings=settings)

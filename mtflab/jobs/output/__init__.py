@@ -1,0 +1,1 @@
+"""Putting results, pages and exports in place without destroying anything."""
