@@ -20,7 +20,7 @@ from mtflab.training.scenes import Photo, Scene, log_uniform
 _MARGIN_PX = 15  # keeps the seam of the periodic blur out of the patch
 # Scenes and traced lenses cost more than a patch, so each step draws from a window of them that slides on:
 # (how many the window holds, steps until the next one enters).
-_WINDOWS = {"photo": (128, 4), "leaves": (16, 24), "pattern": (12, 32), "traced": (256, 3)}
+_WINDOWS = {"photo": (128, 4), "leaves": (24, 16), "pattern": (12, 32), "traced": (256, 3)}
 _KINDS = list(_WINDOWS)
 
 
@@ -151,7 +151,7 @@ class Pairs:
     ) -> list[Scene]:
         kinds = ["photo"] * (scene_count or 0)
         if scene_count is None:
-            mix = [(1, 0, 0), (0.7, 0.3, 0), (0, 1, 0), (0, 0, 1)][rng.choice(4, p=[0.7, 0.08, 0.1, 0.12])]
+            mix = [(1, 0, 0), (0.7, 0.3, 0), (0, 1, 0), (0, 0, 1)][rng.choice(4, p=[0.68, 0.07, 0.14, 0.11])]
             kinds = rng.choice(_KINDS[:3], rng.choice([1, 3, size], p=[0.2, 0.15, 0.65]), p=mix).tolist()
         chosen = [self._scenes(kind, _slide(kind, step, rng)) for kind in kinds]
         return [chosen[index % len(chosen)] for index in range(size)]
@@ -172,7 +172,7 @@ class Pairs:
         if not plain and rng.random() < 0.12:
             # A curved field defocuses every patch of a place alike. Unlike a distractor's, that blur counts.
             sharp = blurs.magnified(table, 0.6)
-            table = sharp * blurs.defocus(log_uniform(rng, 1, 7))
+            table = sharp * blurs.defocus(log_uniform(rng, 1, 8))
         if not plain and rng.random() < 0.7:
             table = blurs.stretched(table, np.exp(rng.normal(0, 0.26)))
         if rng.random() < 0.2:
@@ -183,7 +183,9 @@ class Pairs:
         rng = self._rng(kind, index)
         if kind == "photo" and self._photos:
             return scenes.photo_scene(self._photos[index % len(self._photos)], rng)
-        return scenes.dead_leaves_scene(rng) if kind == "leaves" else scenes.pattern_scene(rng)
+        if kind != "leaves":
+            return scenes.pattern_scene(rng)
+        return scenes.panes_scene(rng) if index % 3 == 2 else scenes.dead_leaves_scene(rng)
 
     def _rng(self, kind: str, index: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, _KINDS.index(kind), index])

@@ -1,4 +1,4 @@
-"""Sharp material to blur: photographs, dead leaves and the Joshi pattern."""
+"""Sharp material to blur: photographs, dead leaves, flat panes and the Joshi pattern."""
 
 import string
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
+from mtflab.frames.pictures import decode_picture
 from mtflab.optics.joshi import joshi_image
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
@@ -54,10 +55,7 @@ def find_photos(folder: Path) -> list[Path]:
 
 
 def read_photo(path: Path) -> Photo:
-    content = np.fromfile(path, np.uint8)
-    pixels = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
-    if pixels is None:
-        raise InputError(f"{path} cannot be read as a picture.")
+    pixels = decode_picture(path, path.read_bytes(), cv2.IMREAD_COLOR)
     downscale = 2 if path.suffix.lower() in (".jpg", ".jpeg") else 1
     if min(pixels.shape[:2]) < SMALLEST_PHOTO_PX * downscale:
         raise InputError(
@@ -132,10 +130,27 @@ def dead_leaves_scene(rng: np.random.Generator) -> Scene:
             sides = (2 * radius, 1.6 * radius) if shape == 1 else (8 * radius, radius / 4)
             corners = cv2.boxPoints((centre, sides, angle))
             cv2.fillConvexPoly(canvas, np.rint(corners * 16).astype(np.int32), grey, shift=4)
-    plane = downscale(linear_from_srgb(canvas), 2, lanczos=False)
-    # Shading and grain, so that a slope beside an edge is not always a halo.
-    for cells, strength in ((5, 0.25), (int(log_uniform(rng, 20, 300)), 0.06)):
-        relief = rng.normal(0, strength * rng.random() ** 2, (cells, cells)).astype(np.float32)
+    return _shaded(downscale(linear_from_srgb(canvas), 2, lanczos=False), rng)
+
+
+def panes_scene(rng: np.random.Generator) -> Scene:
+    """Flat panes in a frame, as in windows, tiles and colour charts. A patch may hold one straight edge."""
+    side, pitch = 2 * _DRAWN_SCENE_PX, 2 * log_uniform(rng, 50, 300)
+    angle = np.radians(rng.normal(0, 2.5) if rng.random() < 0.7 else rng.uniform(0, 90))
+    y, x = (axis + rng.uniform(0, pitch) for axis in np.ogrid[:side, :side])
+    places = np.array([x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)], "f4")
+    panes = np.rint(places / pitch)
+    inset = rng.uniform(0.3, 0.47) * pitch - np.abs(places - panes * pitch)
+    greys = rng.uniform(0.2, 1, (16, 16)) ** 2
+    frame = log_uniform(rng, 0.02, 0.15) if rng.random() < 0.7 else rng.uniform(0.3, 1)
+    plane = frame + (greys[tuple(panes.astype(int) % 16)] - frame) * np.clip(inset + 0.5, 0, 1).prod(0)
+    return _shaded(plane.astype(np.float32), rng, strength=0.4)
+
+
+def _shaded(plane: Array, rng: np.random.Generator, strength: float = 1.0) -> Scene:
+    """With shading and grain, so that a slope beside an edge is not always a halo."""
+    for cells, most_sd in ((5, 0.25), (int(log_uniform(rng, 20, 300)), 0.06)):
+        relief = rng.normal(0, strength * most_sd * rng.random() ** 2, (cells, cells)).astype(np.float32)
         plane *= np.exp(cv2.resize(relief, plane.shape, interpolation=cv2.INTER_CUBIC))
     return Scene(plane / plane.max(), drawn=True)
 
