@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.lenses import EVERYDAY_FAULTS
 from benchmarks.scoreboard import Scoreboard
 from mtflab.config.panel import load_panel
-from mtflab.config.simulated import EVERYDAY_FAULTS, Simulation
+from mtflab.config.simulated import Simulation
 from mtflab.frames.decode import read_frame
 from mtflab.optics.random_lens import random_lens
 from mtflab.psf.pose import measure_pose

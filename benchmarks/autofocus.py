@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks.lenses import EVERYDAY_FAULTS
 from benchmarks.scoreboard import Scoreboard
 from mtflab.config.panel import load_panel
 from mtflab.config.protocol import Protocol
-from mtflab.config.simulated import EVERYDAY_FAULTS, Simulation
+from mtflab.config.simulated import Simulation
 from mtflab.core.errors import MtflabError
 from mtflab.devices.unattended import Unattended
 from mtflab.jobs.focusing import focus_devices

@@ -20,6 +20,7 @@ from mtflab import jobs
 from mtflab.config.bench import Bench
 from mtflab.config.protocol import load_protocol
 from mtflab.config.vision import load_system
+from mtflab.core.fourier import phasors
 from mtflab.core.progress import SILENT
 from mtflab.defocus.decoder import COVERAGES, unit_stimuli
 from mtflab.defocus.fitting import Effort, gaussian_decoder, take_views
@@ -33,7 +34,6 @@ from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import COLOURS, Sensor, Shot
 from mtflab.jobs.bench.opening import open_bench
 from mtflab.jobs.bench.running import Request, run_protocol
-from mtflab.optics.transfer import phasor
 from mtflab.simulation.rendering import CHANNEL_GAINS
 from mtflab.simulation.rig import MAKE, Rig
 
@@ -82,7 +82,7 @@ def blurred_patch(crop, imager, x_px, y_px):
     planes = []
     for index, channel in enumerate(COLOURS):
         right, down = imager.lateral_shift_px(x_px, y_px, channel)
-        otf = imager.otf(x_px, y_px, side, channel) * phasor(-fx * right - fy * down)
+        otf = imager.otf(x_px, y_px, side, channel) * phasors(fx * right + fy * down)
         planes.append(fft.irfft2(fft.rfft2(crop[..., index]) * otf) * CHANNEL_GAINS[channel])
     return np.dstack(planes)[margin:-margin, margin:-margin] * imager.illumination(x_px, y_px)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mtflab.config.panel import Panel, load_panel
-from mtflab.config.simulated import EVERYDAY_FAULTS, Simulation
+from mtflab.config.simulated import Simulation
 from mtflab.core.lens import Lens
 from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
@@ -18,6 +18,17 @@ from mtflab.simulation.bench import EXPOSURES_S
 from mtflab.simulation.rig import Rig
 
 FOCUS_LP_MM = 20
+EVERYDAY_FAULTS = {
+    "lamp_drift": 0.05,
+    "lamp_flicker": 0.02,
+    "shutter_error": 0.03,
+    "hot_pixel_share": 1e-4,
+    "jitter_px": 0.3,
+    "drift_px": 1.0,
+    "clipped_black": True,
+    "nonlinearity": 0.05,
+    "shaken_frames": (6,),
+}
 
 _COMMON = Lens(
     longitudinal_colour_um=(12, 24),

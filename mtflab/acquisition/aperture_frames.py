@@ -16,9 +16,7 @@ from mtflab.core.units import format_exposure, format_f_number
 from mtflab.frames.frame import Frame
 from mtflab.psf.detection import find_points
 from mtflab.results.result import Measurement
-from mtflab.runs.records import FrameRecord, Role
-
-Setting = tuple[FrameRecord, ...]
+from mtflab.runs.records import Role, Setting
 
 _RING_TOLERANCE_STOPS = 0.5
 _FAST_LENS_LOSS_STOPS = 0.3  # sensors miss the steepest rays, so the step from below f/2 is short

@@ -6,14 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from mtflab.acquisition.spots import (
-    contrast_cycles_per_px,
-    cut_spots,
-    main_channel,
-    spacing_px,
-    whole_points,
-)
+from mtflab.acquisition.spots import contrast_cycles_per_px, cut_spots, spacing_px, whole_points
 from mtflab.core.arrays import Array
+from mtflab.core.channels import leading_channel
 from mtflab.frames.frame import Frame
 from mtflab.psf.detection import find_points
 
@@ -82,7 +77,7 @@ def survey(frame: Frame, like: Survey | None = None, all_channels: bool = False)
     # by it would bias their mean, so they are chosen by their neighbourhood's.
     neighbours = KDTree(centres).query(centres, min(_NEIGHBOURS, len(centres)))[1]
     mtf = []
-    for channel in frame.sensor.channels if all_channels else [main_channel(frame)]:
+    for channel in frame.sensor.channels if all_channels else [leading_channel(frame.sensor.channels)]:
         spots = cut_spots(frame, centres, radius_px, channel)
         peaks = spots.peak_fractions[neighbours]
         usable = (np.median(peaks, axis=1) > _USABLE_PEAKS[0]) & (peaks.max(axis=1) < _USABLE_PEAKS[1])

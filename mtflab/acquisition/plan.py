@@ -1,12 +1,12 @@
 """What a protocol will do on a bench, and what it will cost. It touches no device and needs no numpy."""
 
-import math
 from dataclasses import dataclass
 
 from mtflab.acquisition.apertures import match_apertures
 from mtflab.config.bench import Bench, KoradConfig
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
+from mtflab.core import thin_lens
 from mtflab.core.errors import InputError
 from mtflab.core.units import format_exposure, format_f_number
 
@@ -153,8 +153,7 @@ def _magnification(bench: Bench, panel: Panel, sensor: SensorSize, focal_length_
     pose = bench.simulated.pose
     if not pose.distance_mm:
         return pose.spacing_px * pitch_mm / panel.spacing_mm
-    half = max(pose.distance_mm / focal_length_mm / 2 - 1, 1)
-    return half - math.sqrt(half**2 - 1)
+    return thin_lens.magnification_at(pose.distance_mm / focal_length_mm)
 
 
 def _framing(panel: Panel, sensor: SensorSize, focal_length_mm: float, magnification: float) -> Framing:
@@ -162,7 +161,7 @@ def _framing(panel: Panel, sensor: SensorSize, focal_length_mm: float, magnifica
     across, down = sensor.width_px / spacing_px, sensor.height_px / spacing_px
     return Framing(
         focal_length_mm,
-        focal_length_mm * (2 + magnification + 1 / magnification),
+        focal_length_mm * thin_lens.distance_for(magnification),
         spacing_px,
         spacing_px * panel.hole_per_spacing,
         min(round(across), panel.columns),

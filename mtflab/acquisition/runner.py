@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol as Interface
 
-from mtflab.acquisition.aperture_frames import ApertureFrames, Setting
+from mtflab.acquisition.aperture_frames import ApertureFrames
 from mtflab.acquisition.apertures import chosen_among, match_apertures
 from mtflab.acquisition.photos import Photographs
 from mtflab.acquisition.placing import Placing
@@ -22,7 +22,7 @@ from mtflab.devices.exif_check import SAME_WITHIN_STOPS
 from mtflab.devices.interfaces import CameraInfo, Devices
 from mtflab.results.result import Measurement
 from mtflab.runs.reading import Run
-from mtflab.runs.records import Remark, Withdrawal
+from mtflab.runs.records import Remark, Setting, Withdrawal
 from mtflab.runs.writing import RunWriter
 
 # Before each reconnection. The count starts again whenever the run gets further.

@@ -1,6 +1,7 @@
 """Releases the shutter and has the frame kept, whatever interrupts."""
 
 import signal
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,10 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from mtflab.acquisition.steps import Step
+from mtflab.config.protocol import Protocol
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
 from mtflab.devices.errors import RetryableError
-from mtflab.devices.interfaces import Camera, Capture, Settings
+from mtflab.devices.interfaces import Camera, Capture, Devices, Settings
 from mtflab.frames.decode import FrameError, read_frame
 from mtflab.frames.frame import Frame
 
@@ -82,3 +84,19 @@ class Shutter:
     def _capture(self, step: Step) -> Path:
         with uninterrupted(self.progress):
             return self.keep(self.camera.capture(), step)
+
+
+@contextmanager
+def passing_shutter(
+    devices: Devices, protocol: Protocol, pitch_um: float | None, progress: Progress
+) -> Iterator[Shutter]:
+    """Keeps each frame only until the next."""
+    with tempfile.TemporaryDirectory(prefix="mtflab-") as folder:
+
+        def keep(capture: Capture, step: Step) -> Path:
+            path = Path(folder) / f"frame{capture.suffix}"
+            path.unlink(missing_ok=True)  # an earlier frame may still be mapped into memory
+            path.write_bytes(capture.raw)
+            return path
+
+        yield Shutter(devices.camera, keep, protocol.iso, progress, protocol.mirror_lock_up, pitch_um)

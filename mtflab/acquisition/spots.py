@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mtflab.core.arrays import Array
-from mtflab.frames.frame import MONO, Frame
+from mtflab.core.channels import leading_channel
+from mtflab.frames.frame import Frame
 from mtflab.psf.detection import Points, find_points
 from mtflab.psf.hot_pixels import repair_wings
 from mtflab.psf.noise import dark_noise
@@ -53,10 +54,6 @@ class Spots:
         return np.column_stack(sums) / self.flux[:, None]
 
 
-def main_channel(frame: Frame) -> str:
-    return MONO if frame.sensor.pattern == MONO else "green"
-
-
 def contrast_cycles_per_px(frame: Frame) -> float:
     """On large pixels the frequency is lowered, since aliasing would swamp it."""
     return min(CONTRAST_LP_MM * (frame.sensor.pitch_um or _ASSUMED_PITCH_UM) / 1000, 0.16)
@@ -75,16 +72,14 @@ def cut_spots(frame: Frame, centres_px: Array, radius_px: float, channel: str) -
     values[values + tile_sites(black, side) <= noise.floor] -= noise.depth
     repair_wings(patches, radii, noise.sd)
 
-    cell = np.zeros((2, 2), bool)
-    cell[tuple(zip(*frame.sensor.sites(channel), strict=True))] = True
-    sites = tile_sites(cell, side)
+    sites = frame.sensor.site_mask(channel, (side, side)) > 0
     inside, outside = sites & (radii <= radius_px), sites & (radii > radius_px)
     full_scale = frame.white - float(np.mean(black))
     values /= full_scale
     peaks = (values * inside).max(axis=(1, 2))
     values -= ((values * outside).sum(axis=(1, 2)) / outside.sum(axis=(1, 2)))[:, None, None]
     values *= inside
-    return Spots(patches, centres_px, peaks, noise.sd / full_scale, float(cell.mean()))
+    return Spots(patches, centres_px, peaks, noise.sd / full_scale, float(sites.mean()))
 
 
 def spacing_px(points: Points) -> float:
@@ -142,7 +137,7 @@ def read_centre(frame: Frame) -> Reading | None:
         return None
     points, spacing = found
     reach_px = int(min(spacing / 2 - 2, _MOST_REACH_PX))
-    spots = cut_spots(frame, points.xy_px, reach_px, main_channel(frame))
+    spots = cut_spots(frame, points.xy_px, reach_px, leading_channel(frame.sensor.channels))
     extent_px = _extent_px(*_rings(spots, reach_px)[::2])
     spots = _recentred(spots, extent_px)
     flux, moment, noise_sd = _rings(spots, reach_px)

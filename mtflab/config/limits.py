@@ -16,10 +16,10 @@ from mtflab.config.model import (
     Section,
     file_folder,
     key_error,
+    named_or_in_place,
     parsed_by,
 )
 from mtflab.core.builtin import find_file
-from mtflab.core.errors import InputError
 from mtflab.core.units import parse_frequency_lp_mm, parse_mtf
 
 MOST_RULES = 200
@@ -137,12 +137,4 @@ def load_limits(name_or_path: str | Path, base: Path = Path()) -> Limits:
     return limits if limits.name else limits.model_copy(update={"name": path.stem})
 
 
-def _load_if_named(value: Any, info: ValidationInfo) -> Any:
-    try:
-        return load_limits(value, file_folder(info)) if isinstance(value, str) else value
-    except InputError as error:
-        raise ValueError(str(error)) from None
-
-
-# A field that takes a built-in name, a path, or the limits' keys in place.
-LimitsChoice = Annotated[Limits, BeforeValidator(_load_if_named)]
+LimitsChoice = Annotated[Limits, named_or_in_place(load_limits)]

@@ -65,6 +65,18 @@ def file_folder(info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path())
 
 
+def named_or_in_place(load: Callable[[str, Path], Any]) -> BeforeValidator:
+    """Annotates a field that takes a built-in name, a path, or such a file's keys in place."""
+
+    def validate(value: Any, info: ValidationInfo) -> Any:
+        try:
+            return load(value, file_folder(info)) if isinstance(value, str) else value
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(validate)
+
+
 def _as_list(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return value

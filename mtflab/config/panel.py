@@ -1,14 +1,19 @@
 """The pinhole panel's dimensions."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
 from mtflab.config.loading import load_yaml
-from mtflab.config.model import ConfigFile, Micrometres, Millimetres, file_folder, key_error
+from mtflab.config.model import (
+    ConfigFile,
+    Micrometres,
+    Millimetres,
+    key_error,
+    named_or_in_place,
+)
 from mtflab.core.builtin import find_file
-from mtflab.core.errors import InputError
 
 DEFAULT_PANEL = "bauer2018"
 
@@ -41,12 +46,4 @@ def load_panel(name_or_path: str | Path = DEFAULT_PANEL, base: Path = Path()) ->
     return load_yaml(find_file(name_or_path, "calibration/panels", "panel", base=base), Panel)
 
 
-def _load_if_named(value: Any, info: ValidationInfo) -> Any:
-    try:
-        return load_panel(value, file_folder(info)) if isinstance(value, str) else value
-    except InputError as error:
-        raise ValueError(str(error)) from None
-
-
-# A field that takes a built-in name, a path, or the panel's keys in place.
-PanelChoice = Annotated[Panel, BeforeValidator(_load_if_named)]
+PanelChoice = Annotated[Panel, named_or_in_place(load_panel)]

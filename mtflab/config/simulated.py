@@ -90,19 +90,6 @@ class Faults(Section):
     focus_creep_um: float = Field(default=0.0, ge=-100, le=100)  # for each frame
 
 
-EVERYDAY_FAULTS = {
-    "lamp_drift": 0.05,
-    "lamp_flicker": 0.02,
-    "shutter_error": 0.03,
-    "hot_pixel_share": 1e-4,
-    "jitter_px": 0.3,
-    "drift_px": 1.0,
-    "clipped_black": True,
-    "nonlinearity": 0.05,
-    "shaken_frames": (6,),
-}
-
-
 class Drive(Section):
     """Steps count from the least RMS radius in green, at the centre and at open aperture."""
 

@@ -1,6 +1,6 @@
-"""The user's choice of colour channels."""
+"""The choice among colour channels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from mtflab.core.errors import InputError
 
@@ -12,3 +12,8 @@ def chosen_channels(wanted: Sequence[str], offered: Sequence[str]) -> tuple[str,
         if name not in offered:
             raise InputError(f"These frames have no '{name}' channel, only {', '.join(offered)}.")
     return tuple(name for name in offered if name in names)
+
+
+def leading_channel(channels: Collection[str]) -> str:
+    """Green, which has the most samples, or else the first."""
+    return "green" if "green" in channels else next(iter(channels))

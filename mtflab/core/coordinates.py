@@ -29,9 +29,13 @@ class Geometry:
         return self.pitch_um / 1000
 
     @property
-    def corner_mm(self) -> float:
+    def corner_px(self) -> float:
         """Half the diagonal."""
-        return float(np.hypot(self.width_px, self.height_px)) / 2 * self.pitch_mm
+        return float(np.hypot(self.width_px, self.height_px)) / 2
+
+    @property
+    def corner_mm(self) -> float:
+        return self.corner_px * self.pitch_mm
 
     @property
     def nyquist_lp_mm(self) -> float:

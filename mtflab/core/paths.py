@@ -1,5 +1,6 @@
-"""Paths as callers of the jobs give them."""
+"""Small questions about paths and files."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,14 +10,23 @@ from mtflab.core.errors import InputError
 
 def path_list(given: str | Path | Sequence[str | Path]) -> list[Path]:
     """One path or several. A lone string must not be read as a sequence of letters."""
-    return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | Path) else given)]
+
+
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
 
 
 def check_writable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    existing = nearest_existing(folder)
     if not existing.is_dir():
         raise InputError(
             f"{existing} is not a folder, so nothing can be written in it. Choose another --out."
         )
     if not os.access(existing, os.W_OK | os.X_OK):
         raise InputError(f"You may not write in {existing}. Choose another --out.")
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,7 +11,7 @@ from scipy import fft
 
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
-from mtflab.psf.fourier import disc_otf, phasors
+from mtflab.core.fourier import disc_otf, phasors
 
 MARGIN_PX = 16
 LEAST_CONTRAST = 0.05

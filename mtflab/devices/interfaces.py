@@ -62,10 +62,6 @@ class Focuser(Protocol):
         """
         ...
 
-    def position_steps(self) -> int | None:
-        """None where the drive cannot say, as on most cameras."""
-        ...
-
 
 class Lamp(Protocol):
     def on(self) -> None:

@@ -31,9 +31,6 @@ class ManualFocuser:
             way = "towards infinity" if steps > 0 else "towards the closest distance"
             self._operator.instruct(f"Turn the focus ring {amount} {way}.")
 
-    def position_steps(self) -> None:
-        return None
-
 
 class ManualLamp:
     def __init__(self, operator: Operator, progress: Progress) -> None:

@@ -46,7 +46,7 @@ class _Direction:
         self.judged = (cycles_px > 0) & (cycles_px <= max(_JUDGED_CYCLES_PX, cycles_px[1]))
         self.obliquity = np.sin(off)[:, None] ** 2
         self.places = field_places(geometry, *edges.xy_px.T)[0]
-        self._sites_px = _distinct_places(edges.xy_px, 0.02 * geometry.corner_mm / geometry.pitch_mm)
+        self._sites_px = _distinct_places(edges.xy_px, 0.02 * geometry.corner_px)
         trend = np.hstack([polynomials(self.places, 1), np.sum(self.places**2, axis=1, keepdims=True)])
         self.blocks = [*self._smooth(edges.xy_px), self.obliquity * trend, np.sin(2 * off)[:, None] * trend]
         self._least_sds = np.zeros(len(self.blocks))
@@ -129,7 +129,7 @@ class _Direction:
     def has_evidence(self, xy_px: Array, axes: Array) -> Array:
         """Among edges, one of the nearest of which runs as this direction's lines do at the place itself."""
         kept = self.edges.take(self.weights > 0)
-        sites_px = _distinct_places(kept.xy_px, 0.02 * self.geometry.corner_mm / self.geometry.pitch_mm)
+        sites_px = _distinct_places(kept.xy_px, 0.02 * self.geometry.corner_px)
         if len(sites_px) < FEWEST_EDGES:
             return np.zeros(len(xy_px), bool)
         count = min(round(_NEIGHBOURS * len(kept.xy_px) / len(sites_px)), len(kept.xy_px))

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mtflab.core.arrays import Array, robust_sd
+from mtflab.core.channels import leading_channel
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
@@ -39,7 +40,7 @@ def measure_edges(
     fit = partial(
         fit_field, geometry=geometry, frequencies_lp_mm=frequencies, f_number=frames[0].shot.f_number
     )
-    main = "green" if "green" in channels else channels[0]
+    main = leading_channel(channels)
     with progress.task("Measuring edges", len(frames) + 0.3) as advance, threadpool_limits(1, "blas"):
         found: dict[Path, dict[str, Readings]] = {}
         left_out: dict[Path, str] = {}

@@ -11,7 +11,7 @@ _COSINE_MARGIN = 1.3
 
 def field_places(geometry: Geometry, x_px: Array, y_px: Array) -> tuple[Array, tuple[float, float]]:
     """Places about the centre in half-diagonals, and half the sensor's sides in the same unit."""
-    corner_px = geometry.corner_mm / geometry.pitch_mm
+    corner_px = geometry.corner_px
     places = (np.column_stack([x_px, y_px]) - geometry.centre_px) / corner_px
     return places, (geometry.width_px / 2 / corner_px, geometry.height_px / 2 / corner_px)
 

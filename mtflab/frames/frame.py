@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
@@ -41,6 +43,13 @@ class Sensor:
         letter = channel[0].upper()
         cell = self.pattern if self.pattern in BAYER_PATTERNS else letter * 4
         return [divmod(index, 2) for index, colour in enumerate(cell) if colour == letter]
+
+    def site_mask(self, channel: str, shape: tuple[int, ...] = (2, 2)) -> Array:
+        """float32: 1 where `channel` is sampled, in a patch that begins on the pattern's first site."""
+        mask = np.zeros(shape, np.float32)
+        for row, column in self.sites(channel):
+            mask[row::2, column::2] = 1
+        return mask
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def acquire(
     `protocol` and `bench` are paths or built-in names. `operator` is a name for the report, while
     `attendant` answers prompts; without one, a step that needs a person raises `DeviceError`.
     With `batch`, the attendant is asked for one lens id after another, and each gets a subfolder.
-    `jobs.planning.plan` says what a run would do.
+    `jobs.plan` says what a run would do.
     """
     recipe, equipment = load_protocol(protocol), load_bench(bench)
     make_plan(recipe, equipment, SensorSize())  # refuses a run that is too long

@@ -7,7 +7,7 @@ from pathlib import Path
 from mtflab.acquisition.alignment import TOLERANCE_DEG, Alignment, guide, judge
 from mtflab.acquisition.bracket import probe_panel
 from mtflab.acquisition.exposure import first_guess_s, offered_exposures_s
-from mtflab.acquisition.shutter import retrying
+from mtflab.acquisition.shutter import passing_shutter, retrying
 from mtflab.acquisition.steps import Step
 from mtflab.config.apertures import OPEN
 from mtflab.config.bench import load_bench
@@ -23,7 +23,6 @@ from mtflab.frames.discovery import discover
 from mtflab.frames.frame import Frame
 from mtflab.frames.pitch import check_pitch
 from mtflab.jobs.bench.opening import open_bench
-from mtflab.jobs.focusing import passing_shutter
 from mtflab.psf.pose import NoPoseError
 
 # Stopped down, the pinholes stay small and round while the camera is moved.

@@ -9,6 +9,7 @@ from pathlib import Path
 from mtflab.config.bench import Bench, GrblConfig, JrtConfig, KoradConfig, SerialDevice, load_bench
 from mtflab.config.camera_profile import profile_for
 from mtflab.core.errors import DeviceError
+from mtflab.core.paths import nearest_existing
 from mtflab.core.progress import SILENT, Progress
 from mtflab.devices.camera.listing import Listing
 from mtflab.devices.camera.plan import make_plan
@@ -99,7 +100,7 @@ def _other_ports(bench: Bench) -> list[Finding]:
 
 
 def _disk(out: Path) -> Finding:
-    folder = next(path for path in (out.resolve(), *out.resolve().parents) if path.exists())
+    folder = nearest_existing(out.expanduser().resolve())
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return Finding(
             "Disk", "problem", f"{folder} is not a folder that you can write to.", "Choose another --out."

@@ -177,7 +177,7 @@ def _prepare(source: Path, options: _Options) -> Result:
     if options.sensor_mtf is not None:
         result = divide_by_sensor(result, options.sensor_mtf)
     if options.at:
-        from mtflab.jobs.output.export_extras import check_places
+        from mtflab.jobs.output.regressed_psfs import check_places
 
         check_places(result, options.at)
     return result
@@ -201,11 +201,11 @@ def _write(result: Result, path: Path, options: _Options, progress: Progress) ->
         return
     tree = layout.to_tree(exported)
     if options.at:
-        from mtflab.jobs.output.export_extras import add_regressed_psfs
+        from mtflab.jobs.output.regressed_psfs import add_regressed_psfs
 
         add_regressed_psfs(tree, result, options.at, options.radial, options.keep_pinhole)
     if options.training_patches is not None:
-        from mtflab.jobs.output.export_extras import add_training_patches
+        from mtflab.jobs.output.training_patches import add_training_patches
 
         add_training_patches(tree, result, options.training_patches, options.seed, options.photos, progress)
     if options.format == "csv":

@@ -1,16 +1,13 @@
 """`focus`: the focus routine alone."""
 
 import itertools
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from mtflab.acquisition.apertures import match_apertures
 from mtflab.acquisition.autofocus import autofocus, focus_meter
 from mtflab.acquisition.focus_by_hand import meter_lines
-from mtflab.acquisition.shutter import Shutter, retrying
-from mtflab.acquisition.steps import Step
+from mtflab.acquisition.shutter import passing_shutter, retrying
 from mtflab.config.apertures import OPEN, parse_aperture
 from mtflab.config.bench import load_bench
 from mtflab.config.protocol import Protocol, load_protocol
@@ -19,7 +16,7 @@ from mtflab.core.builtin import suggestion
 from mtflab.core.errors import InputError
 from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
-from mtflab.devices.interfaces import Capture, Devices, Operator
+from mtflab.devices.interfaces import Devices, Operator
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.pitch import check_pitch
 from mtflab.jobs.bench.opening import open_bench
@@ -104,19 +101,3 @@ def focus_devices(
         if not scores:
             raise KeyboardInterrupt
         return FocusCurve(settings.criterion, f_number, tuple(map(float, range(len(scores)))), tuple(scores))
-
-
-@contextmanager
-def passing_shutter(
-    devices: Devices, protocol: Protocol, pitch_um: float | None, progress: Progress
-) -> Iterator[Shutter]:
-    """Keeps each frame only until the next."""
-    with tempfile.TemporaryDirectory(prefix="mtflab-") as folder:
-
-        def keep(capture: Capture, step: Step) -> Path:
-            path = Path(folder) / f"frame{capture.suffix}"
-            path.unlink(missing_ok=True)  # an earlier frame may still be mapped into memory
-            path.write_bytes(capture.raw)
-            return path
-
-        yield Shutter(devices.camera, keep, protocol.iso, progress, protocol.mirror_lock_up, pitch_um)

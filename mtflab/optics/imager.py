@@ -147,7 +147,7 @@ class Imager:
 
     @property
     def corner_px(self) -> float:
-        return self.sensor.geometry.corner_mm / self.sensor.geometry.pitch_mm
+        return self.sensor.geometry.corner_px
 
     def _field(self, x_px: ArrayLike, y_px: ArrayLike) -> tuple[Array, Array]:
         centre_x, centre_y = self.sensor.geometry.centre_px

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import phasors
 from mtflab.optics.wavefront import Pupil, Wavefront
 
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
@@ -96,7 +97,7 @@ def wave_otf_on_grid(beam: Beam, grid: Grid) -> Array:
         axis = (np.arange(-reach, reach + 1) * step).astype(np.float32)
         u, v = axis[None, :], axis[:, None]
         covered = _coverage(beam.pupil, u, v, step)
-        field = covered * phasor(line.wavefront.path_um(u, v) / line.wavelength_um)
+        field = covered * phasors(-line.wavefront.path_um(u, v) / line.wavelength_um)
         size = fft.next_fast_len(max(len(axis) + samples // 2, samples), real=True)
         amplitude = fft.fft(fft.fft(field, size, axis=0), size, axis=1)
         spectrum = fft.rfft2(amplitude.real**2 + amplitude.imag**2)
@@ -117,16 +118,8 @@ def otf_at(beam: Beam, fx_per_um: Array, fy_per_um: Array, wave_optics: bool, or
     otf = np.zeros(len(fx), complex)
     for line in beam.lines:
         x_um, y_um = line.wavefront.rays_um(*beam.pupil.from_disc(a, b))
-        otf += line.weight * (phasor(-(fx * x_um + fy * y_um)) @ weights[0])
+        otf += line.weight * (phasors(fx * x_um + fy * y_um) @ weights[0])
     return otf * diffraction_mtf(beam, fx, fy)[:, 0]
-
-
-def phasor(cycles: Array) -> Array:
-    """exp(2πi cycles) in single precision, where numpy's cos and sin are far quicker than its complex exp."""
-    angle = np.asarray(cycles * (2 * np.pi), np.float32)
-    turned = np.empty(angle.shape, np.complex64)
-    turned.real, turned.imag = np.cos(angle), np.sin(angle)
-    return turned
 
 
 def _hopkins(pupil: Pupil, line: Line, fx: Array, fy: Array, order: int) -> Array:
@@ -138,7 +131,7 @@ def _hopkins(pupil: Pupil, line: Line, fx: Array, fy: Array, order: int) -> Arra
     cos, sin = np.cos(angle), np.sin(angle)
     u, v = pupil.from_disc(along * cos - across * sin, along * sin + across * cos)
     path_um = line.wavefront.path_um(u + du, v + dv) - line.wavefront.path_um(u - du, v - dv)
-    return (phasor(-path_um / line.wavelength_um) * weights).sum(axis=1)
+    return (phasors(path_um / line.wavelength_um) * weights).sum(axis=1)
 
 
 def _overlap_quadrature(half_shear: Array, order: int) -> tuple[Array, Array, Array]:

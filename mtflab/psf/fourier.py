@@ -4,17 +4,9 @@ Nothing is demosaiced, rotated or resampled, since each of those blurs.
 """
 
 import numpy as np
-from scipy.special import j1
 
 from mtflab.core.arrays import Array
-
-
-def phasors(cycles: Array) -> Array:
-    """exp(-2πi·cycles) as complex64; the real functions are several times faster than `np.exp`."""
-    angles = np.float32(-2 * np.pi) * cycles.astype(np.float32, copy=False)
-    waves = np.empty(angles.shape, np.complex64)
-    waves.real, waves.imag = np.cos(angles), np.sin(angles)
-    return waves
+from mtflab.core.fourier import phasors
 
 
 def fourier_sums(values: Array, dx_px: Array, dy_px: Array, axes: Array, cycles_px: Array) -> Array:
@@ -32,9 +24,3 @@ def fourier_sums(values: Array, dx_px: Array, dy_px: Array, axes: Array, cycles_
         rows *= down
         sums[:, :, column] = rows.reshape(count, -1, 2, frequencies.shape[2]).sum(axis=1)
     return sums.reshape(count, 2, 2, axes.shape[1], len(cycles_px))
-
-
-def disc_otf(diameter_px: float, cycles_px: Array) -> Array:
-    """Of a round pinhole's geometric image."""
-    argument = np.maximum(np.pi * diameter_px * cycles_px, 1e-9)
-    return 2 * j1(argument) / argument

@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
+from mtflab.core.fourier import disc_otf, phasors
 from mtflab.core.parallel import map_ahead
 from mtflab.frames.frame import BAYER_PATTERNS, COLOURS, FULL_COLOUR, Sensor
-from mtflab.psf.fourier import disc_otf, phasors
 from mtflab.results.psfs import PsfSet
 
 _PSFS_PER_BLOCK = 32
@@ -135,10 +135,7 @@ def _site_mask(psfs: PsfSet, channel: str) -> Array:
     sensor = Sensor(columns, rows, psfs.pattern)
     if channel not in sensor.channels:
         raise InputError(f"These PSFs have no {channel} channel, only {', '.join(sensor.channels)}.")
-    mask = np.zeros((rows, columns), np.float32)
-    for row, column in sensor.sites(channel):
-        mask[row::2, column::2] = 1
-    return mask
+    return sensor.site_mask(channel, (rows, columns))
 
 
 def _planes(psfs: PsfSet, channel: str, chosen: Array) -> Array:

@@ -9,11 +9,11 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
+from mtflab.core.fourier import phasors
 from mtflab.field.evidence import near_samples
 from mtflab.frames.frame import COLOURS, FULL_COLOUR, MONO, Sensor
 from mtflab.psf.bracket import corner_statistics
 from mtflab.psf.findings import Findings, flag_notes, join_psfs, require_enough
-from mtflab.psf.fourier import phasors
 from mtflab.psf.framing import Framing
 from mtflab.psf.images import bilinear_images
 from mtflab.psf.options import METHODS, PsfOptions
@@ -54,7 +54,7 @@ class LongestUnsaturated:
             black = np.broadcast_to(stack.black * len(stack.readings), (len(points), 2, 2))
             mosaics = cut_patches(stack.total, self.framing.centres_px[points], self.side, black).values
             for index, channel in enumerate(self.framing.sensor.channels):
-                developed = _demosaic(mosaics / stack.level, self.framing.sensor.sites(channel))
+                developed = _demosaic(mosaics / stack.level, self.framing.sensor.site_mask(channel))
                 self.patches[points, :, :, index] = segmented(developed)
             self.found[points] = True
 
@@ -163,10 +163,9 @@ def _mtf(radial_images: Array, cycles_px: Array) -> Array:
     )
 
 
-def _demosaic(mosaics: Array, sites: list[tuple[int, int]]) -> Array:
+def _demosaic(mosaics: Array, mask: Array) -> Array:
     """Bilinear, as `dcraw -q 0`."""
-    mask = np.zeros((2, 2), np.float32)
-    mask[tuple(np.transpose(sites))] = 1
-    kernel = {1: np.outer([1, 2, 1], [1, 2, 1]), 2: [[0, 1, 0], [1, 4, 1], [0, 1, 0]], 4: [[4]]}[len(sites)]
+    kernels = {1: np.outer([1, 2, 1], [1, 2, 1]), 2: [[0, 1, 0], [1, 4, 1], [0, 1, 0]], 4: [[4]]}
+    kernel = kernels[int(mask.sum())]
     samples = (mosaics * tile_sites(mask, mosaics.shape[1])).astype(np.float32)
     return np.stack([cv2.filter2D(image, -1, np.array(kernel) / 4) for image in samples])

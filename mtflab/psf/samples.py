@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import disc_otf, phasors
 from mtflab.psf.aliasing import alias_phases
 from mtflab.psf.bracket import Bracket
-from mtflab.psf.fourier import disc_otf, phasors
 from mtflab.psf.positions import Positions
 from mtflab.psf.screening import WING_RING, Screening
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import phasors
 from mtflab.frames.frame import Frame
-from mtflab.psf.fourier import phasors
 from mtflab.psf.noise import dark_noise
 from mtflab.psf.registration import Reading, quarter_turned
 

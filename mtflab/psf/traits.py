@@ -6,18 +6,21 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mtflab.core.arrays import Array
+from mtflab.core.channels import leading_channel
+from mtflab.core.fourier import phasors
 from mtflab.field.bases import field_places, polynomials, products
 from mtflab.field.ridge import Ridge
 from mtflab.psf.aliasing import alias_phases
-from mtflab.psf.bracket import Bracket
-from mtflab.psf.fourier import phasors
+from mtflab.psf.bracket import TAPER_PX, Bracket
 from mtflab.psf.patches import Patches, offsets_px, radii_px, side_for, sum_sites
-from mtflab.psf.pose import FEWEST_POINTS, Grid, smooth_error_px
+from mtflab.psf.perspective import Grid, smooth_error_px
+from mtflab.psf.pose import FEWEST_POINTS
 from mtflab.psf.positions import Positions
 from mtflab.psf.screening import Screening
 from mtflab.results.traits import Quantity, Traits
 
 _NEAR_THE_CORNER = 0.82
+_OUTER_FIELD = 0.75
 _NEGLIGIBLE_SHIFT_PX = 0.1
 _FEWEST_LINES = 4  # rows, and columns
 _MOST_GRID_POINTS = 1200
@@ -42,10 +45,10 @@ def measure_traits(
         return None
     points = _Points(bracket, screening, positions, cycles_px)
     channels, lattice = bracket.framing.sensor.channels, bracket.framing.lattice
-    main = "green" if "green" in channels else channels[0]
+    main = leading_channel(channels)
     nearness = distortion = None
     if lattice and np.ptp(lattice.indices[usable], axis=0).min() >= _FEWEST_LINES - 1:
-        nearness, distortion = points.perspective(lattice.indices[usable])
+        nearness, distortion = points.perspective(lattice.indices[usable], main)
     return Traits(
         points.height,
         nearness,
@@ -85,18 +88,25 @@ class _Points:
         self._moments = self._moments_about(0)
         noise_px = bracket.core_noise_sd[usable] * (radius_px + _RIM_PX) ** 2 / self._brightness
         self._weights = 1 / (noise_px**2 + 0.02**2)
+        # A flare that outgrows its window loses light on one side, and more in one colour than another.
+        spilled = screening.rim_share[usable] * (radius_px > framing.radius_px - TAPER_PX)
+        outer = self._radii > _OUTER_FIELD * reach
+        self._spill_px = framing.radius_px * max(float(spilled[outer].mean()), 0)
 
-    def perspective(self, indices: Array) -> tuple[tuple[Quantity, Quantity], Quantity]:
+    def perspective(self, indices: Array, channel: str) -> tuple[tuple[Quantity, Quantity], Quantity]:
+        """From centres of gravity: coma moves a core by an amount that changes with focus, like keystone."""
         assert self._framing.lattice
         geometry = self._framing.sensor.geometry
-        corner_px = geometry.corner_mm / geometry.pitch_mm
+        corner_px = geometry.corner_px
         some = np.random.default_rng(0).permutation(len(indices))[:_MOST_GRID_POINTS]
         spacing = self._framing.lattice.summary.spacing_px / corner_px
-        grid = Grid.fit(indices[some] @ [1, 1j], self._places[some] @ [1, 1j], spacing)
-        smooth_error = smooth_error_px(self._framing.sigma_px) / corner_px
+        gravity_px = np.einsum("pd,pdi->pi", self._gravity_px(self._moments, channel), self._axes)
+        places = self._places + gravity_px / corner_px
+        grid = Grid.fit(indices[some] @ [1, 1j], places[some] @ [1, 1j], spacing)
+        smooth_error = math.hypot(smooth_error_px(self._framing.sigma_px), self._spill_px) / corner_px
         (right, down), (right_sd, down_sd) = grid.nearness(smooth_error)
         stretch, stretch_sd = grid.distortion(self.height)
-        # Coma moves a windowed centre, by more the larger the blur.
+        # Coma moves a point's centre, by more the larger the blur.
         stretch_sd = math.hypot(stretch_sd, 2 * smooth_error / self.height)
         return (Quantity(right, right_sd), Quantity(down, down_sd)), Quantity(100 * stretch, 100 * stretch_sd)
 
@@ -121,9 +131,8 @@ class _Points:
             found, covariance = _regress(shape, aliases, outwards_px, self._weights)
         at = np.array([self.height, self.height**3, 0, 0])
         value = float(at @ found)
-        return Quantity(
-            value, math.hypot((at @ covariance @ at) ** 0.5, _COLOUR_FLOOR_PX, _COLOUR_RELATIVE_SD * value)
-        )
+        systematic_px = math.hypot(_COLOUR_FLOOR_PX, _COLOUR_RELATIVE_SD * value, self._spill_px)
+        return Quantity(value, math.hypot((at @ covariance @ at) ** 0.5, systematic_px))
 
     def flare(self, channel: str) -> tuple[Quantity, Quantity] | None:
         core = self._of(self._cores, channel) / self._of(self._sums, channel)[:, None]
@@ -187,6 +196,9 @@ def _first_moments(bracket: Bracket, usable: Array, centres_px: Array, radius_px
         light = patches.values * np.clip(inside + 1, 0, 1)
         dx, dy = offsets_px(patches, centres_px[chunk])
         moments[chunk] = np.stack([sum_sites(light * by) for by in (1, dx[:, None], dy[..., None])], axis=-1)
+    # Stray light that slopes under a point would pull its centre, and a dim colour's most.
+    reach_px = np.minimum(radius_px + _RIM_PX / 2, bracket.framing.radius_px - TAPER_PX / 2)
+    moments[..., 1:] -= bracket.floor_slopes[usable] * (np.pi / 16 * reach_px**4)[:, None, None, None]
     return moments
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mtflab.core.arrays import Array
+from mtflab.core.channels import leading_channel
 from mtflab.core.coordinates import Geometry
 from mtflab.results.mtf import MtfField, MtfValues
 from mtflab.results.result import Measurement
@@ -35,7 +36,7 @@ class ZoneFigures:
 
 def main_channel(measurement: Measurement) -> str | None:
     """The channel that headline figures are quoted in."""
-    return "green" if "green" in measurement.fields else next(iter(measurement.fields), None)
+    return leading_channel(measurement.fields) if measurement.fields else None
 
 
 def mean_over_places(values: MtfValues, x_px: Array, y_px: Array, geometry: Geometry) -> MtfValues:
@@ -43,7 +44,7 @@ def mean_over_places(values: MtfValues, x_px: Array, y_px: Array, geometry: Geom
     known = np.isfinite(values.value)
     count = np.where(known.any(axis=0), known.sum(axis=0), np.nan)
     value, random, systematic = (np.where(known, plane, 0) / count for plane in values)
-    length_px = CORRELATION_LENGTH * geometry.corner_mm / geometry.pitch_mm
+    length_px = CORRELATION_LENGTH * geometry.corner_px
     apart = np.hypot(x_px[:, None] - x_px, y_px[:, None] - y_px) / length_px
     variance = np.sum(random * np.tensordot(np.exp(-0.5 * apart**2), random, 1), axis=0)
     return MtfValues(value.sum(axis=0), np.sqrt(variance), systematic.sum(axis=0))

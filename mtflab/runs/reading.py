@@ -1,6 +1,5 @@
 """Reads a run folder, also while it is being written."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import Field, TypeAdapter
 
 from mtflab.config.protocol import AnalysisSettings
 from mtflab.core.errors import InputError
+from mtflab.core.paths import sha256_of
 from mtflab.runs.records import (
     FORMAT_NAME,
     FORMAT_VERSION,
@@ -21,6 +21,7 @@ from mtflab.runs.records import (
     FrameRecord,
     Header,
     Remark,
+    Setting,
     Status,
     Withdrawal,
 )
@@ -75,7 +76,7 @@ class Run:
         turns = [entry for entry in self.entries if isinstance(entry, Status | Withdrawal)]
         return bool(turns) and isinstance(turns[-1], Status) and turns[-1].state == "completed"
 
-    def settings(self) -> list[tuple[FrameRecord, ...]]:
+    def settings(self) -> list[Setting]:
         """Panel and sweep frames, in groups of one focal length, aperture and focus: a measurement each."""
         groups: dict[tuple[float | None, float | None, int], list[FrameRecord]] = {}
         for frame in self.frames:
@@ -85,7 +86,7 @@ class Run:
                 )
         return [tuple(group) for group in groups.values()]
 
-    def darks(self, setting: tuple[FrameRecord, ...]) -> list[FrameRecord]:
+    def darks(self, setting: Setting) -> list[FrameRecord]:
         """The dark frames with the shutter times of a setting's frames."""
         exposures_s = {frame.exposure_s for frame in setting}
         return [frame for frame in self.frames if frame.role == "dark" and frame.exposure_s in exposures_s]
@@ -156,7 +157,7 @@ def read_run(folder: Path) -> Run:
 
 
 def _checksum(path: Path) -> str | None:
-    if not path.is_file():
+    try:
+        return sha256_of(path) if path.is_file() else None
+    except OSError:  # a bad sector costs this frame, not the run
         return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

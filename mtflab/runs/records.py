@@ -108,3 +108,4 @@ class Status(Record):
 
 
 Entry = FrameRecord | FocusRecord | DistanceRecord | Decision | Withdrawal | Remark | Status
+Setting = tuple[FrameRecord, ...]  # the frames of one focal length, aperture and focus

@@ -7,22 +7,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from mtflab.core.atomic import write_atomically
+from mtflab.core.clock import now
 from mtflab.core.errors import InputError
 from mtflab.runs.reading import Run, is_run, read_run, whole_lines
 from mtflab.runs.records import FRAMES_FOLDER, JOURNAL_NAME, Entry, FrameRecord, Header, Record
 
 LOCK_NAME = ".lock"
-
-
-def now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def check_unused(folder: Path) -> None:

@@ -110,9 +110,6 @@ class SimulatedBench:
         if state.lens_steps != wanted and drive.reports_end_stops:
             raise TravelLimitError("The focus drive is at its end stop.")
 
-    def position_steps(self) -> None:
-        return None
-
     def on(self) -> None:
         self.state.lit = True
         self._store()

@@ -1,12 +1,12 @@
 """Draws point sources at their exact places: shifted in the Fourier domain, then aliased as pixels do."""
 
 import numpy as np
-from scipy import fft, special
+from scipy import fft
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import disc_otf, phasors
 from mtflab.frames.frame import Sensor
 from mtflab.optics.imager import Imager
-from mtflab.optics.transfer import phasor
 from mtflab.simulation.field_otfs import DETAILS, Window, field_otfs
 from mtflab.simulation.sources import Sources
 
@@ -29,8 +29,7 @@ class Renderer:
             detail = "draft"
         window = self._window
         cycles = np.hypot(window.fx_per_px, window.fy_per_px[..., None])
-        angle = np.maximum(cycles * np.float32(np.pi * sources.diameter_px), 1e-6)
-        factor = window.taper * 2 * special.j1(angle) / angle
+        factor = window.taper * disc_otf(float(sources.diameter_px), cycles)
         self._otfs = {
             channel: field_otfs(imager, sources.x_px, sources.y_px, channel, window, DETAILS[detail], factor)
             for channel in self._sensor.channels
@@ -86,13 +85,13 @@ class Renderer:
             if streak is not None:
                 spectra *= streak
             x, y = x_px[batch, None], y_px[batch, None]
-            folded = phasor(-y * fy[:, 0])[:, None, :] @ spectra.reshape(len(x), window.bands, -1)
+            folded = phasors(y * fy[:, 0])[:, None, :] @ spectra.reshape(len(x), window.bands, -1)
             folded = folded.reshape(len(x), size, -1)
-            folded *= (phasor(-x * fx) * mirrored)[:, None, :]
+            folded *= (phasors(x * fx) * mirrored)[:, None, :]
             for first in range(size, len(fx), size):
                 beyond = folded[..., first : first + size]
                 folded[..., : beyond.shape[-1]] += beyond
-            folded = folded[..., :size] * (phasor(-y * fy[window.bands // 2]) * flux[batch, None])[..., None]
+            folded = folded[..., :size] * (phasors(y * fy[window.bands // 2]) * flux[batch, None])[..., None]
             psfs = fft.ifft2(folded, (size, size), overwrite_x=True).real
             # The far wings wrap round into a floor, which would show as a square about each point.
             floor = (psfs[:, 0].mean(axis=1) + psfs[:, :, 0].mean(axis=1))[:, None, None] / 2

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import fft
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import phasors
 from mtflab.frames.frame import Sensor
 from mtflab.optics.imager import Imager
-from mtflab.optics.transfer import phasor
 from mtflab.simulation.rendering import CHANNEL_GAINS
 
 # Full scales per second that a pixel gathers from a white disc at f/1 and ISO 100.
@@ -43,8 +43,8 @@ def scene_per_s(imager: Imager, seed: int, number: int) -> Array:
             shift_x, shift_y = imager.lateral_shift_px(*middle, channel)
             otf = (
                 imager.otf(*middle, size_px, channel, _OVERSAMPLING)
-                * phasor(-fx * shift_x)
-                * phasor(-fy * shift_y)
+                * phasors(fx * shift_x)
+                * phasors(fy * shift_y)
             )
             blurred = fft.irfft2(fft.rfft2(palette[seen]) * otf)[kept, kept]
             lit = blurred[: tile.shape[0], : tile.shape[1]] * light * CHANNEL_GAINS[channel]

@@ -6,6 +6,7 @@ import numpy as np
 
 from mtflab.config.panel import Panel
 from mtflab.config.simulated import CameraPose, Scene
+from mtflab.core import thin_lens
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.optics.imager import Imager
@@ -41,13 +42,12 @@ class PanelView:
     def of(cls, pose: CameraPose, panel: Panel, focal_length_mm: float, pitch_um: float) -> "PanelView":
         if pose.distance_mm is None:
             return cls(pose, focal_length_mm, pose.spacing_px * pitch_um / 1000 / panel.spacing_mm)
-        half_sum = pose.distance_mm / focal_length_mm / 2 - 1  # (m + 1/m) / 2
-        if half_sum < 1:
+        if pose.distance_mm < 4 * focal_length_mm:
             raise InputError(
                 f"A {focal_length_mm:g} mm lens cannot focus on a panel {pose.distance_mm:g} mm away. "
                 "Raise simulated.pose.distance_mm."
             )
-        return cls(pose, focal_length_mm, half_sum - float(np.sqrt(half_sum**2 - 1)))
+        return cls(pose, focal_length_mm, thin_lens.magnification_at(pose.distance_mm / focal_length_mm))
 
     @property
     def image_distance_mm(self) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtflab.config.panel import Panel
+from mtflab.core import thin_lens
 from mtflab.core.errors import InputError
 from mtflab.optics import joshi
 from mtflab.targets.drawing import Stamps
@@ -35,8 +36,7 @@ class Viewing:
 
     def distance(self, magnification: float) -> str:
         """From the sensor to the chart, for a thin lens."""
-        magnification = min(magnification, 1)
-        focal_lengths = (1 + magnification) ** 2 / magnification
+        focal_lengths = thin_lens.distance_for(min(magnification, 1))
         if self.focal_length_mm:
             return f"{focal_lengths * self.focal_length_mm / 1000:.2f} m at {self.focal_length_mm:g} mm"
         return f"{focal_lengths:.1f} focal lengths ({focal_lengths * 0.05:.2f} m at 50 mm)"

@@ -8,13 +8,14 @@ from functools import cache
 
 import cv2
 import numpy as np
-from scipy import fft, special
+from scipy import fft
 
 from mtflab.core.arrays import Array
+from mtflab.core.fourier import disc_otf, phasors
 from mtflab.optics.imager import Imager
 from mtflab.optics.random_lens import random_lens
 from mtflab.optics.sensor import SensorModel
-from mtflab.optics.transfer import Grid, phasor
+from mtflab.optics.transfer import Grid
 from mtflab.training.scenes import log_uniform
 
 _ANGLE_COUNT, _RADIUS_COUNT = 96, 96
@@ -74,7 +75,7 @@ def with_halo(table: Array, rng: np.random.Generator) -> Array:
         along, across = (along * narrowing, across) if rng.random() < 0.6 else (along, across * narrowing)
     squared = (2 * np.pi) ** 2 * ((along * _ALONG) ** 2 + (across * _ACROSS) ** 2)
     tail = rng.uniform(1, 4)
-    halo = (1 + squared / (2 * tail)) ** -tail * phasor(_ALONG * (along * rng.normal(0, 0.4)))
+    halo = (1 + squared / (2 * tail)) ** -tail * phasors(-_ALONG * (along * rng.normal(0, 0.4)))
     return table * (1 - share + share * halo)
 
 
@@ -101,8 +102,7 @@ def with_sensor(table: Array, sensor: SensorModel, radial_deg: float) -> Array:
 
 def defocus(radius_px: float) -> Array:
     """A uniform disc."""
-    phase = 2 * np.pi * radius_px * _RADII + 1e-6
-    return 2 * special.j1(phase) / phase
+    return disc_otf(2 * radius_px, _RADII)
 
 
 def shake(length_px: float, angle_deg: float) -> Array:

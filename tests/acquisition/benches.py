@@ -6,13 +6,14 @@ from dataclasses import replace
 from benchmarks.survival import bench_settings
 from mtflab.acquisition.runner import take_frames
 from mtflab.config.protocol import Protocol
+from mtflab.core.clock import now
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import SILENT
 from mtflab.devices.manual import AssistedCamera
 from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.runs.reading import is_run
 from mtflab.runs.records import Header
-from mtflab.runs.writing import RunWriter, now
+from mtflab.runs.writing import RunWriter
 from tests.support.simulated import small_bench
 
 QUICK = {"apertures": ["open"], "frames": 2, "focus": "keep", "analysis": {"channels": ["green"]}}

@@ -34,7 +34,6 @@ def test_a_move_has_ended_when_the_call_returns(plug, options):
         ):
             focuser.move(steps)
             assert rail.carriage_mm == pytest.approx(expected_mm, abs=0.0021)
-        assert focuser.position_steps() == -143
     assert b"\r" not in rail.heard
 
 
@@ -46,7 +45,7 @@ def test_a_move_past_a_limit_is_never_sent(plug):
         for steps in (1, -701):
             with pytest.raises(TravelLimitError, match="-2 to 5 mm"):
                 focuser.move(steps)
-        assert (rail.heard, rail.carriage_mm, focuser.position_steps()) == (sent, -2, 200)
+        assert (rail.heard, rail.carriage_mm) == (sent, -2)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
+from mtflab.core.fourier import disc_otf
 from mtflab.frames.frame import BAYER_PATTERNS, Sensor
-from mtflab.psf.fourier import disc_otf
 from mtflab.psf.images import centred_images, rotated
 from mtflab.psf.regression import regress_psfs
 from mtflab.results.mtf import Flag

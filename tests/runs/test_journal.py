@@ -2,10 +2,11 @@ import pytest
 
 from mtflab.config.panel import load_panel
 from mtflab.config.protocol import load_protocol
+from mtflab.core.clock import now
 from mtflab.core.errors import InputError
 from mtflab.runs.reading import read_run
 from mtflab.runs.records import JOURNAL_NAME, Header, Status, Withdrawal
-from mtflab.runs.writing import RunWriter, locked, now
+from mtflab.runs.writing import RunWriter, locked
 
 HEADER = Header(
     created_at=now(), protocol=load_protocol("quick"), panel=load_panel(), bench={}, camera_model="A"

@@ -34,9 +34,6 @@ class LensFocuser:
             for _ in range(abs(steps)):
                 self._send(self._drive.label(1 if steps > 0 else -1, self._size))
 
-    def position_steps(self) -> None:
-        return None
-
     def _send(self, value: str) -> None:
         """Never repeated: the lens may have moved although the camera reports an error."""
         try:

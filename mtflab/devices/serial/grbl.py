@@ -226,9 +226,6 @@ class GrblFocuser:
             raise DeviceError(f"GRBL stopped at {reached_mm:g} mm on its way to {target_mm:.3f} mm.")
         self._at_mm = target_mm
 
-    def position_steps(self) -> int:
-        return self._steps
-
 
 @contextmanager
 def open_controller(config: GrblConfig) -> Iterator[Controller]:

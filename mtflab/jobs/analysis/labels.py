@@ -1,9 +1,9 @@
 """What a result says of its lens, and of how it was made."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
+from mtflab.core.clock import now
 from mtflab.frames.frame import Shot
 from mtflab.results.result import Identity, Provenance
 
@@ -23,5 +23,4 @@ def identity_of(shot: Shot, labels: Labels) -> Identity:
 
 
 def provenance_now(method: str, shot: Shot, labels: Labels, settings: dict[str, Any]) -> Provenance:
-    created_at = datetime.now().astimezone().isoformat(timespec="seconds")
-    return Provenance(method, created_at, labels.operator, labels.note, shot.taken_at, settings=settings)
+    return Provenance(method, now(), labels.operator, labels.note, shot.taken_at, settings=settings)

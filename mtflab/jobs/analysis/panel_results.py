@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mtflab.core import thin_lens
 from mtflab.frames.frame import Sensor, Shot
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
 from mtflab.psf.options import METHODS, PsfOptions
@@ -37,4 +38,4 @@ def _distance_mm(
     if lattice is None or not shot.focal_length_mm:
         return None
     magnification = lattice.spacing_px * sensor.geometry.pitch_mm / options.panel.spacing_mm
-    return round(shot.focal_length_mm * (2 + magnification + 1 / magnification), -1)
+    return round(shot.focal_length_mm * thin_lens.distance_for(magnification), -1)

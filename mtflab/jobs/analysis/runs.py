@@ -18,9 +18,8 @@ from mtflab.psf.measurement import measure_setting
 from mtflab.psf.options import PsfOptions
 from mtflab.results.result import FocusCurve, FrameUse, Measurement, Result
 from mtflab.runs.reading import Run
-from mtflab.runs.records import FrameRecord
+from mtflab.runs.records import FrameRecord, Setting
 
-Setting = tuple[FrameRecord, ...]
 _DAMAGED = "It is missing, or no longer matches its checksum."
 
 

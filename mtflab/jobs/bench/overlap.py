@@ -5,15 +5,15 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
-from mtflab.acquisition.aperture_frames import Setting
 from mtflab.acquisition.vibration import vibration_warning
+from mtflab.core.channels import leading_channel
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.frames.decode import read_info
 from mtflab.jobs.analysis.runs import measure_run_setting, run_options
 from mtflab.results.result import Measurement
 from mtflab.runs.reading import Run
-from mtflab.runs.records import Remark
+from mtflab.runs.records import Remark, Setting
 
 Files = tuple[str, ...]
 
@@ -56,7 +56,7 @@ class BackgroundAnalyst:
     def so_far(self, run: Run, setting: Setting) -> Measurement | None:
         options = run_options(run)
         channels = options.channels or read_info(run.path(setting[0])).sensor.channels
-        options = replace(options, channels=("green",) if "green" in channels else channels[:1])
+        options = replace(options, channels=(leading_channel(channels),))
         try:
             return measure_run_setting(run, setting, SILENT, options)
         except InputError:

@@ -12,6 +12,7 @@ from mtflab.acquisition.runner import check_feasible, take_frames, withdraw_dama
 from mtflab.acquisition.shutter import retrying
 from mtflab.config.bench import Bench
 from mtflab.config.protocol import Protocol
+from mtflab.core.clock import now
 from mtflab.core.errors import InputError, MtflabError
 from mtflab.core.paths import check_writable
 from mtflab.core.progress import Progress
@@ -25,7 +26,7 @@ from mtflab.results.result import Result
 from mtflab.results.wording import printable
 from mtflab.runs.reading import is_run
 from mtflab.runs.records import Header, Remark, Status
-from mtflab.runs.writing import RunWriter, check_unused, locked, now
+from mtflab.runs.writing import RunWriter, check_unused, locked
 
 ESTIMATE_FOLDER = "estimate"
 

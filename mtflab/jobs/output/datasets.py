@@ -1,6 +1,5 @@
 """Putting exported files in place, all or none, and the index and checksums of a dataset."""
 
-import hashlib
 import os
 import shutil
 import uuid
@@ -11,6 +10,7 @@ from typing import Any
 
 from mtflab.core.atomic import sync_folder
 from mtflab.core.errors import InputError
+from mtflab.core.paths import sha256_of
 from mtflab.results import tables, wording
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE
@@ -60,7 +60,7 @@ def index_entry(result: Result, main_file: Path, files: Sequence[Path]) -> dict[
         "created_at": result.provenance.created_at,
         "f_numbers": [measurement.f_number for measurement in result.at_nominal_focus],
         "files": [
-            {"name": file.name, "bytes": file.stat().st_size, "sha256": _sha256(file)} for file in files
+            {"name": file.name, "bytes": file.stat().st_size, "sha256": sha256_of(file)} for file in files
         ],
     }
 
@@ -74,10 +74,5 @@ def write_index(entries: Sequence[dict[str, Any]], folder: Path) -> None:
     rows = [columns, *([entry[name] for name in columns] for entry in entries)]
     table.write_bytes("".join(tables.row(cells) + "\n" for cells in rows).encode())
     known = {file["name"]: file["sha256"] for entry in entries for file in entry["files"]}
-    lines = [f"{known.get(file.name) or _sha256(file)}  {file.name}\n" for file in sorted(folder.iterdir())]
+    lines = [f"{known.get(file.name) or sha256_of(file)}  {file.name}\n" for file in sorted(folder.iterdir())]
     sums.write_bytes("".join(lines).encode())
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

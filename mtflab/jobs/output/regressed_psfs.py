@@ -1,12 +1,10 @@
-"""What an export computes beyond the stored result: PSFs regressed at chosen places, and training patches."""
+"""The PSFs that an export regresses at chosen places."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from mtflab.core.errors import InputError
-from mtflab.core.progress import Progress
 from mtflab.psf.images import image_side
 from mtflab.psf.regression import regress_psfs
 from mtflab.results import layout, wording
@@ -14,7 +12,6 @@ from mtflab.results.layout import described
 from mtflab.results.places import Place, locate
 from mtflab.results.result import Result
 from mtflab.results.tree import Group, Variable
-from mtflab.training import examples
 
 _MOST_REGRESSED_BYTES = 2**30
 _RADIAL = "turned so that +x (along a row) points away from the centre of the sensor"
@@ -71,20 +68,3 @@ def add_regressed_psfs(
                 "processing": field.processing,
             }
             group.groups[f"regressed_{channel}"] = Group(attributes, variables)
-
-
-def add_training_patches(
-    tree: Group, result: Result, count: int, seed: int, photos: Path | None, progress: Progress
-) -> None:
-    """Add the group `training`: scenes blurred by the result's PSFs, each labelled with that blur's MTF."""
-    made = examples.training_patches(result, count, seed, photos, progress)
-    label = described("MTF of the patch's blur: lens times sensor")
-    variables = {
-        "direction": layout.DIRECTION,
-        "frequency_lp_mm": Variable(("frequency_lp_mm",), made.frequencies_lp_mm, layout.FREQUENCY),
-        "patches": Variable(("patch", "row", "column"), made.patches, described("linear light")),
-        "mtf": Variable(("patch", "direction", "frequency_lp_mm"), made.mtf, label),
-    }
-    scenes = f"photographs from {photos.name}" if photos else "dead leaves and the Joshi pattern"
-    attributes = {"processing": examples.PROCESSING, "scenes": wording.printable(scenes), "seed": str(seed)}
-    tree.groups["training"] = Group(attributes, variables)

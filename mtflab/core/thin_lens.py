@@ -1,0 +1,13 @@
+"""How far a thin lens's sensor stands from its subject, in focal lengths."""
+
+import math
+
+
+def distance_for(magnification: float) -> float:
+    return (1 + magnification) ** 2 / magnification
+
+
+def magnification_at(distance: float) -> float:
+    """Nothing focuses nearer than four focal lengths, where this gives 1."""
+    half_sum = max(distance / 2 - 1, 1)  # (m + 1/m) / 2
+    return half_sum - math.sqrt(half_sum**2 - 1)
