@@ -28,7 +28,6 @@ TARGETS = {
     "eight photographs": 0.025,
     "eight, 30% spoiled": 0.035,
     "Joshi pattern": 0.015,
-    "Joshi pattern, --model pattern": 0.015,
 }
 SINGLES = 2  # photographs estimated alone, for each lens
 PATTERN_PERIOD_PX = 120
@@ -67,11 +66,11 @@ def measure(imager, planes, pattern, folder, seed, model):
     )
     chart = camera.write(folder / "pattern.dng", Camera(imager, oversampling=2).image(pattern), rng)
 
-    def scored(paths, model=model):
+    def scored(paths):
         return score(estimate(paths, model=model), imager)
 
     singles = Score.joined([scored(path) for path in clean[:SINGLES]])
-    cases = (singles, scored(clean), scored(spoiled), scored(chart), scored(chart, "pattern"))
+    cases = (singles, scored(clean), scored(spoiled), scored(chart))
     return dict(zip(TARGETS, cases, strict=True))
 
 

@@ -25,6 +25,10 @@ _REJECTIONS = {
     Flag.ONE_DIRECTIONAL: ("edges that all run one way", "Choose detail that runs in every direction."),
     Flag.DEFOCUSED: ("out of focus", "Choose a flat or distant subject, and focus with care."),
     Flag.SHAKEN: ("shaken", "Use a tripod or a shorter exposure."),
+    Flag.OFF_PATTERN: (
+        "off the Joshi pattern",
+        "Cover the frame with the pattern, a quadrant at a time if need be. Other subjects need no --model.",
+    ),
 }
 _REGIONS = (
     ("top left", "top", "top right"),
@@ -93,7 +97,7 @@ def why_left_out(patch_flags: Array, frame_flag: int, sharpness_ratio: float) ->
     return f"No patch is usable: most are {_REJECTIONS[next(iter(_counts(patch_flags)))][0]}."
 
 
-def what_to_shoot(field: MtfField, flags: Array, photo_count: int) -> list[str]:
+def what_to_shoot(field: MtfField, flags: Array) -> list[str]:
     notes = []
     unseen = np.isnan(field.value[..., 0])
     gaps: dict[str, list[str]] = {}
@@ -115,18 +119,25 @@ def what_to_shoot(field: MtfField, flags: Array, photo_count: int) -> list[str]:
         if count > _MOST_REJECTED_SHARE * len(flags):
             fault, cure = _REJECTIONS[flag]
             notes.append(f"{count / len(flags):.0%} of the patches are {fault}. {cure}")
-    if photo_count < _ENOUGH_PHOTOS:
-        notes.append(
-            f"This rests on {photo_count} photograph{'s' * (photo_count > 1)}. A soft or unusually crisp "
-            f"subject shifts the whole chart, so shoot about {_ENOUGH_PHOTOS} different scenes."
-        )
     return notes
 
 
-def doubts(used: Sequence[FrameInfo], streaks: Array, model: Model) -> list[str]:
-    warnings = []
+def about_the_subject(model: Model, photo_count: int) -> list[str]:
     if model.description.pattern_only:
-        warnings.append("This model is for the Joshi pattern. On any other subject its figures are wrong.")
+        return [
+            "Only patches on the Joshi pattern were read, by the model tuned to it. The print's own blur "
+            "counts as the lens's, so keep to the distances that `mtflab target` states."
+        ]
+    if photo_count >= _ENOUGH_PHOTOS:
+        return []
+    return [
+        f"This rests on {photo_count} photograph{'s' * (photo_count > 1)}. A soft or unusually crisp "
+        f"subject shifts the whole chart, so shoot about {_ENOUGH_PHOTOS} different scenes."
+    ]
+
+
+def doubts(used: Sequence[FrameInfo], streaks: Array) -> list[str]:
+    warnings = []
     if np.min(streaks) > SHAKEN_STREAK:
         warnings.append(
             "The blur runs the same way across the whole frame. That is camera shake, a subject whose detail "

@@ -1,7 +1,7 @@
 """The MTF of one lens at one aperture, from any number of photographs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -9,18 +9,17 @@ from scipy.interpolate import PchipInterpolator
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
-from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.estimation import advice
 from mtflab.estimation.field_fit import DirectionFit, FieldFitter
 from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
+from mtflab.estimation.photographs import PhotoReader
 from mtflab.estimation.pooling import read_singly
-from mtflab.estimation.readings import Readings, Slots, read_patches
+from mtflab.estimation.readings import Readings, Slots
 from mtflab.estimation.soft_frames import FrameReview, review_frames
-from mtflab.frames.decode import FrameError, read_frame
-from mtflab.frames.frame import Frame, FrameInfo
+from mtflab.frames.frame import FrameInfo
 from mtflab.results.mtf import Flag, MtfField, MtfSamples, field_frequencies
 from mtflab.results.result import FrameUse, Measurement
 
@@ -34,6 +33,7 @@ _MOST_SLOTS, _LEAST_SLOTS, _SLOTS_IN_ALL = 720, 60, 24_000
 class Estimate:
     measurement: Measurement
     warnings: tuple[str, ...]
+    model: Model  # the one that read the photographs
 
 
 def estimate_setting(
@@ -47,7 +47,8 @@ def estimate_setting(
     most = int(np.clip(_SLOTS_IN_ALL / len(frames), _LEAST_SLOTS, _MOST_SLOTS))
     slots = Slots.over(geometry, model.patch_format.window_px, most)
     plane, plane_notes = _fitting_plane(options.focus_plane, frames[0])
-    readings, read, unread = _read_all(frames, channels, slots, model, plane, progress)
+    photographs = PhotoReader(channels, slots, plane, progress).read(frames, model)
+    model, readings, read = photographs.model, photographs.readings, photographs.read
     main = "green" if "green" in channels else channels[0]
     fields, samples = {}, {}
     with progress.task("Fitting the field"):
@@ -66,17 +67,18 @@ def estimate_setting(
         for frame, patch_flags, flag, ratio in zip(read, flags, review.flags, review.ratios, strict=True)
     ]
     used = [index for index, use in enumerate(uses) if use.left_out_because is None]
-    notes = plane_notes + advice.what_to_shoot(fields[main], samples[main].flags, len(used))
+    notes = plane_notes + advice.what_to_shoot(fields[main], samples[main].flags)
+    notes += advice.about_the_subject(model, len(used))
     notes += [
         f"The {channel} channel shows too little detail for a chart."
         for channel in channels
         if channel not in fields
     ]
     measurement = Measurement(
-        frames[0].shot.f_number, fields, samples, frames=(*uses, *unread), notes=tuple(notes)
+        frames[0].shot.f_number, fields, samples, frames=(*uses, *photographs.unread), notes=tuple(notes)
     )
-    warnings = advice.doubts([read[index] for index in used], review.streaks[used], model)
-    return Estimate(measurement, tuple(warnings))
+    warnings = advice.doubts([read[index] for index in used], review.streaks[used])
+    return Estimate(measurement, tuple(warnings), model)
 
 
 def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPlane | None, list[str]]:
@@ -88,49 +90,6 @@ def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPla
     return plane, [
         "Patches that the defocus calibration placed off the centre's plane of focus were left out."
     ]
-
-
-def _without_defocused(readings: Readings, frame: Frame, plane: FocusPlane | None, model: Model) -> Readings:
-    if plane is None:
-        return readings
-    is_off = plane.is_off(frame, readings.x_px, readings.y_px, model.patch_format.window_px)
-    flags = np.where(is_off & (readings.flags == 0), Flag.DEFOCUSED, readings.flags)
-    return replace(readings, flags=flags.astype(readings.flags.dtype))
-
-
-def _read_all(
-    frames: Sequence[FrameInfo],
-    channels: Sequence[str],
-    slots: Slots,
-    model: Model,
-    plane: FocusPlane | None,
-    progress: Progress,
-) -> tuple[dict[str, Readings], list[FrameInfo], list[FrameUse]]:
-    """Each channel's readings, the frames that they come from, and those that could not be read."""
-
-    def decode(info: FrameInfo) -> Frame | FrameError:
-        try:
-            return read_frame(info.path, info.sensor.pitch_um)
-        except FrameError as error:
-            return error
-
-    parts: dict[str, list[Readings]] = {channel: [] for channel in channels}
-    read: list[FrameInfo] = []
-    errors = {}
-    with progress.task("Reading the photographs", len(frames)) as advance:
-        for info, frame in zip(frames, map_ahead(decode, frames, most_workers=1), strict=True):
-            if isinstance(frame, FrameError):
-                errors[FrameUse(info.path.name, info.shot.exposure_s, f"It {frame.reason}.")] = frame
-                progress.note(f"Left out: {frame}")
-            else:
-                for channel in channels:
-                    readings = read_patches(frame, len(read), channel, slots, model)
-                    parts[channel].append(_without_defocused(readings, frame, plane, model))
-                read.append(info)
-            advance(1)
-    if not read:
-        raise next(iter(errors.values()))
-    return {channel: Readings.joined(parts.pop(channel)) for channel in channels}, read, list(errors)
 
 
 def _fit_channel(

@@ -19,7 +19,7 @@ from mtflab.core.builtin import find_file
 from mtflab.core.errors import InputError
 from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
 
-DEFAULT_MODEL = "default"
+DEFAULT_MODEL, PATTERN_MODEL = "default", "pattern"
 MODEL_FILE_NAME = "model.zip"
 FORMAT_VERSION = 1
 TRUNK, HEAD, WEIGHTS = "trunk.onnx", "head.onnx", "weights.npz"

@@ -159,11 +159,13 @@ def _estimate_lens(
 ) -> list[Result]:
     group = lens.group
     warnings: list[str] = []
+    model_names: set[str] = set()
 
     def measure(aperture: ApertureGroup) -> Measurement:
         found = estimate_setting(frames_at_aperture(aperture), model, options, progress)
         prefix = f"At {aperture_name(aperture.f_number)}: " if group.apertures[1:] else ""
         warnings.extend(prefix + warning for warning in found.warnings)
+        model_names.add(Path(found.model.name).name)
         return found.measurement
 
     measurements, failures = measure_each((one.f_number, partial(measure, one)) for one in group.apertures)
@@ -173,7 +175,7 @@ def _estimate_lens(
     if reference:
         notes.append(advice.training_set_note(model, [identity, reference.identity]))
     settings = {
-        "model": Path(model.name).name,
+        "model": ", ".join(sorted(model_names)),
         "architecture": model.description.architecture,
         "scene": options.scene,
     }

@@ -36,6 +36,7 @@ _REASONS = {
     Flag.UNSLANTED: "Its slant meets the pixels at too few phases.",
     Flag.OBLIQUE: "It runs neither along nor across the radius.",
     Flag.RAGGED: "It is not a smooth line.",
+    Flag.OFF_PATTERN: "It does not lie wholly on the printed pattern.",
 }
 
 

@@ -29,6 +29,7 @@ class Flag(enum.IntFlag):
     UNSLANTED = 1024
     OBLIQUE = 2048
     RAGGED = 4096
+    OFF_PATTERN = 8192
 
 
 @dataclass(frozen=True)

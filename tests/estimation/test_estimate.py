@@ -190,9 +190,31 @@ def test_the_out_of_focus_frame_of_a_real_camera_is_left_out(shared, tmp_path):
     assert "out of focus" in frames[2].left_out_because
 
 
-def test_the_pattern_model_reads_the_pattern_and_says_what_it_is_for(shoot, tmp_path):
-    pattern = 0.05 + 0.85 * joshi_image(2 * 576, 2 * 768, 200, 9)
-    photo = shoot("pattern.dng", Camera(IMAGER, oversampling=2).image(pattern))
-    (found,) = jobs.estimate(photo, tmp_path / "out", model="pattern", scene="flat")
-    assert score(found, IMAGER).mean_absolute < 0.03
-    assert "for the Joshi pattern" in found.warnings[0]
+@pytest.fixture(scope="module")
+def pattern_image():
+    return Camera(IMAGER, oversampling=2).image(0.05 + 0.85 * joshi_image(2 * 576, 2 * 768, 200, 9))
+
+
+def test_the_pattern_is_read_by_its_own_model(pattern_image, shoot, tmp_path):
+    (found,) = jobs.estimate(shoot("pattern.dng", pattern_image), tmp_path / "out")
+    assert found.provenance.settings["model"] == "pattern"
+    assert score(found, IMAGER).mean_absolute < 0.025
+
+
+def test_the_pattern_model_reads_nothing_beside_the_pattern(pattern_image, images, shoot, cli, tmp_path):
+    half = np.hstack([pattern_image[:, :384], images[0][:, 384:]])
+    (found,) = jobs.estimate(shoot("half.dng", half), tmp_path / "out")
+    samples = found.measurements[0].samples["green"]
+    assert samples.flags[samples.x_px > 360].all()
+    assert Flag.OFF_PATTERN in samples.flags
+    assert (samples.flags[samples.x_px < 250] == 0).all()
+    assert np.isnan(green(found).at(700, 288, [20]).value).all()
+    refused = cli("estimate", shoot("leaves.dng", images[0]), "--model", "pattern", "--out", tmp_path / "no")
+    assert (refused.status, "off the Joshi pattern" in " ".join(refused.text.split())) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["a.dng", "z.dng"])
+def test_one_ordinary_photograph_keeps_the_default_model(pattern_image, images, shoot, tmp_path, name):
+    (found,) = jobs.estimate([shoot(name, pattern_image), shoot("m.dng", images[0])], tmp_path / "out")
+    assert found.provenance.settings["model"] == "default"
+    assert [frame.left_out_because for frame in found.measurements[0].frames] == [None, None]
