@@ -50,7 +50,7 @@ class FieldFitter:
         """
         if chosen.sum() < LEAST_PATCHES:
             return None
-        on_long_side = cells_on_long_side(chosen.sum(), self._slots, self._model.patch_format.size_px)
+        on_long_side = cells_on_long_side(chosen.sum(), self._slots, self._model)
         cells = cells_of(self._readings, self._slots, on_long_side)
         weights = (self._single[:, direction] / self._single_sd[:, direction]) ** 2
         pools = pool(self._readings, cells, chosen, direction, weights, self._model)

@@ -11,7 +11,8 @@ from mtflab.estimation.readings import Readings, Slots
 # Sharpness is the mean MTF over these fractions of Nyquist, where lenses differ most.
 _SHARPNESS_FRACTIONS = (0.12, 0.4)
 # A lone patch is read with caution, towards the typical lens, and averaging such readings keeps the bias.
-_PATCHES_PER_CELL = 10
+# The pattern needs less caution, and smaller cells follow the field more closely.
+_PATCHES_PER_CELL, _PATTERN_PATCHES_PER_CELL = 10, 3
 _CELLS_ON_LONG_SIDE = (6, 15)
 
 
@@ -54,9 +55,10 @@ def cells_of(readings: Readings, slots: Slots, on_long_side: int) -> Array:
     ).astype(int)
 
 
-def cells_on_long_side(used_count: int, slots: Slots, patch_px: int) -> int:
+def cells_on_long_side(used_count: int, slots: Slots, model: Model) -> int:
     """As many as leave each cell enough patches. Overlapping ones count by their area."""
-    cell_count = used_count * min(slots.stride_px / patch_px, 1) ** 2 / _PATCHES_PER_CELL
+    per_cell = _PATTERN_PATCHES_PER_CELL if model.description.pattern_only else _PATCHES_PER_CELL
+    cell_count = used_count * min(slots.stride_px / model.patch_format.size_px, 1) ** 2 / per_cell
     return int(np.clip(np.sqrt(cell_count * max(slots.shape) / min(slots.shape)), *_CELLS_ON_LONG_SIDE))
 
 
