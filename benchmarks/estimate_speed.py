@@ -26,7 +26,8 @@ TWO_HUNDRED = """
 import sys
 from mtflab.frames.discovery import Discovery, discover
 from mtflab.jobs import estimating
-estimating.discover = lambda *arguments: Discovery(discover(*arguments).frames * 200, ())
+from mtflab.jobs.analysis import inputs
+inputs.discover = lambda *arguments: Discovery(discover(*arguments).frames * 200, ())
 estimating.estimate(sys.argv[1], sys.argv[2])
 """
 

@@ -85,3 +85,12 @@ def test_an_oversized_picture(tmp_path, suffix, layout):
         content = patched(patched(path, 256, 30_000), 257, 30_000).read_bytes()
     with pytest.raises(InputError, match="claims 30000 x 30000 pixels"):
         decode_picture(path, content, cv2.IMREAD_UNCHANGED)
+
+
+def test_running_out_of_memory_inside_opencv_is_a_message(cli, monkeypatch):
+    def too_large(*arguments):
+        cv2.resize(np.zeros((1, 1)), (2**28, 2**28))
+
+    monkeypatch.setattr(jobs, "doctor", too_large, raising=False)
+    ran = cli("doctor", "--bench", "simulated")
+    assert (ran.status, "not enough memory" in ran.text) == (1, True)

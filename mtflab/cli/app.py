@@ -3,13 +3,13 @@
 import importlib
 import pkgutil
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from mtflab import __version__
 from mtflab.cli import commands
-from mtflab.core.errors import MtflabError
+from mtflab.core.errors import MtflabError, is_out_of_memory
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,14 +40,15 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, prog_name="mtflab")
     except MtflabError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except MemoryError:
-        print(
-            "Error: There is not enough memory. Close other programs, or give less at once.", file=sys.stderr
-        )
-        sys.exit(1)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"Error: {where}{error.strerror or error}", file=sys.stderr)
-        sys.exit(1)
+        _fail(str(error), error.exit_status)
+    except Exception as error:
+        if is_out_of_memory(error):
+            _fail("There is not enough memory. Close other programs, or give less at once.")
+        if isinstance(error, OSError):
+            _fail(f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        raise
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -3,13 +3,11 @@
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from mtflab.cli.terminal import console
-from mtflab.jobs.analysis.tasks import IncompleteError
 from mtflab.jobs.output.publishing import result_folders
 from mtflab.report.pages import REPORT_FILE
 from mtflab.results import wording
@@ -21,25 +19,16 @@ _WIDTH = 79
 _FREQUENCIES_PER_TABLE = 4
 
 
-@contextmanager
-def printing_incomplete(out: Path) -> Iterator[None]:
-    """Where a job fails for only some inputs, the results of the others come before its error."""
-    try:
-        yield
-    except IncompleteError as error:
-        print_results(error.results, result_folders(error.results, out))
-        raise
-
-
-def print_results(results: Sequence[Result], folders: Sequence[Path]) -> None:
+def print_results(results: Sequence[Result], out: Path) -> None:
     """Each of the results that `publish_all` wrote, and then the report that covers them."""
+    folders = result_folders(results, out)
     for result, folder in zip(results, folders, strict=True):
-        print_result(result, folder)
+        _print_result(result, folder)
     if len(folders) > 1:
-        console().print(wording.printable(f"\nAll {len(folders)} results: {folders[0].parent / REPORT_FILE}"))
+        console().print(wording.printable(f"\nAll {len(folders)} results: {out / REPORT_FILE}"))
 
 
-def print_result(result: Result, folder: Path) -> None:
+def _print_result(result: Result, folder: Path) -> None:
     lines = ["", *_lines(result), "", f"Report: {folder / REPORT_FILE}"]
     console().print(wording.printable("\n".join(lines)))
 
@@ -51,6 +40,7 @@ def _lines(result: Result) -> Iterator[str]:
         f"{wording.method_name(result)}. MTF of {wording.quantity_name(result)}, as sagittal/meridional; "
         "sd is the largest in its row."
     )
+    yield f"Pixel pitch: {wording.pitch_name(result)}."
     notes = [wording.SIMULATED] if result.identity.simulated else []
     notes += result.notes
     for measurement in result.at_nominal_focus:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mtflab.core.errors import InputError
+from mtflab.core.errors import InputError, is_out_of_memory
 from mtflab.frames.clipping import clip_level
 from mtflab.frames.exif import read_exif
 from mtflab.frames.formats import FINISHED_PICTURES, is_cut_short, suffix_of
@@ -54,6 +54,8 @@ def _naming(path: Path) -> Iterator[None]:
     except UnusableFileError as error:
         raise FrameError(path, str(error)) from None
     except OSError as error:
+        if is_out_of_memory(error):
+            raise
         raise FrameError(path, f"cannot be read ({error.strerror or error})") from None
 
 

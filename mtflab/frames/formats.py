@@ -39,6 +39,18 @@ FINISHED_PICTURES = {".jpg": "JPEG", ".png": "PNG", ".heif": "HEIF"}
 RAW_SUFFIXES = frozenset(
     {suffix for *_, suffix in _SIGNATURES} - {*FINISHED_PICTURES, ".tif"}
     | {*_SUFFIX_BY_MAKE.values(), ".dng", ".raw"}
+    | {
+        ".nrw",
+        ".sr2",
+        ".srf",
+        ".rwl",
+        ".ori",
+        ".fff",
+        ".mef",
+        ".mos",
+        ".dcr",
+        ".gpr",
+    }
 )
 
 CFA_PHOTOMETRIC = 32803

@@ -27,7 +27,7 @@ _SHOWN_AT = {
 @dataclass(frozen=True)
 class ApertureGroup:
     f_number: float | None
-    frames: tuple[FrameInfo, ...]
+    frames: tuple[FrameInfo, ...]  # each with that f-number
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,19 @@ def group_frames(
         lenses += [_lens_group(pool) for pool in [*pools, *([frame] for frame in alone)]]
         notes += [note for pool in pools if (note := _focal_range_note(pool))]
         unpooled += alone if len(alike) > 1 else []
-    return Grouping(tuple(lenses), (*notes, *_unpooled_notes(unpooled, lens_id), *_turned_notes(frames)))
+    return Grouping(tuple(lenses), (*notes, *_unpooled_notes(unpooled, lens_id)))
+
+
+def orientation_notes(frames: Sequence[FrameInfo]) -> list[str]:
+    notes = []
+    for orientation, (left, top) in _SHOWN_AT.items():
+        if count := sum(frame.shot.orientation == orientation for frame in frames):
+            which = "the" if count == len(frames) else f"{count} of {len(frames)}"
+            notes.append(
+                f"Viewers turn {which} frames by their orientation tag. Sides are named here as the sensor "
+                f"lies: a viewer shows our left at the {left}, and our top at the {top}."
+            )
+    return notes
 
 
 def _check_options(f_number: float | None, focal_length_mm: float | None, focal_tolerance: float) -> None:
@@ -145,11 +157,15 @@ def _lens_group(frames: list[FrameInfo]) -> LensGroup:
         focal_length_mm=median_low(frame.shot.focal_length_mm or 0 for frame in frames) or None,
         taken_at=min((frame.shot.taken_at for frame in frames if frame.shot.taken_at), default=None),
     )
-    apertures = tuple(
-        ApertureGroup(median_low(frame.shot.f_number or 0 for frame in pool) or None, tuple(pool))
-        for pool in _clusters(frames, lambda shot: shot.f_number, _F_NUMBER_TOLERANCE)
+    pools = _clusters(frames, lambda shot: shot.f_number, _F_NUMBER_TOLERANCE)
+    return LensGroup(frames[0].sensor, shot, tuple(map(_aperture_group, pools)))
+
+
+def _aperture_group(frames: list[FrameInfo]) -> ApertureGroup:
+    f_number = median_low(frame.shot.f_number or 0 for frame in frames) or None
+    return ApertureGroup(
+        f_number, tuple(replace(frame, shot=replace(frame.shot, f_number=f_number)) for frame in frames)
     )
-    return LensGroup(frames[0].sensor, shot, apertures)
 
 
 def _with_serial(name: str, serial: str | None) -> str:
@@ -176,15 +192,6 @@ def _overruled_notes(
                 f"whose EXIF gives its own value, such as {differing[0]:g}."
             )
     return notes
-
-
-def _turned_notes(frames: Sequence[FrameInfo]) -> list[str]:
-    return [
-        f"Viewers turn {count} of {len(frames)} frames by their orientation tag. Sides are named here as the "
-        f"sensor lies: a viewer shows our left at the {left}, and our top at the {top}."
-        for orientation, (left, top) in _SHOWN_AT.items()
-        if (count := sum(frame.shot.orientation == orientation for frame in frames))
-    ]
 
 
 def _unpooled_notes(frames: Sequence[FrameInfo], lens_id: str | None) -> list[str]:

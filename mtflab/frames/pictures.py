@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.core.errors import InputError
+from mtflab.core.errors import InputError, is_out_of_memory
 from mtflab.frames.formats import suffix_of
 from mtflab.frames.stored import MOST_PIXELS
 from mtflab.frames.tags import first_directory
@@ -21,7 +21,9 @@ def decode_picture(path: Path, content: bytes, opencv_flags: int) -> Array:
         raise InputError(f"{path} claims {width_px} x {height_px} pixels, above the limit of {limit}.")
     try:
         values = cv2.imdecode(np.frombuffer(content, np.uint8), opencv_flags)
-    except cv2.error:
+    except cv2.error as error:
+        if is_out_of_memory(error):
+            raise
         values = None
     if values is None:
         raise InputError(

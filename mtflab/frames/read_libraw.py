@@ -58,6 +58,8 @@ def libraw_errors() -> Iterator[None]:
             "is damaged, or in a RAW format that LibRaw cannot decode (such as Nikon's High Efficiency); "
             "shoot lossless RAW, or convert it to DNG"
         ) from None
+    except rawpy.LibRawUnsufficientMemoryError:
+        raise MemoryError from None
     except (rawpy.LibRawError, NotImplementedError):
         raise UnusableFileError("is damaged or cut short; copy it again from the card") from None
 

@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 
 from mtflab.core.arrays import Array
+from mtflab.core.errors import is_out_of_memory
 from mtflab.frames.frame import FULL_COLOUR, MONO, Sensor
 from mtflab.frames.stored import Pixels, StoredImage, UnusableFileError, check_size
 
@@ -74,9 +75,9 @@ def _tiff_errors() -> Iterator[None]:
     """tifffile raises almost anything on a damaged file."""
     try:
         yield
-    except (UnusableFileError, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, UnusableFileError) or is_out_of_memory(error):
+            raise
         raise UnusableFileError(f"is a damaged TIFF ({error}); copy or export it again") from None
 
 

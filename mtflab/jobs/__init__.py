@@ -7,6 +7,7 @@ import importlib
 from typing import Any
 
 _MODULES = {
+    "IncompleteError": "analysis.tasks",
     "acquire": "acquiring",
     "align": "aligning",
     "check": "checking",

@@ -54,6 +54,7 @@ def acquire(
         equipment = equipment.model_copy(update={"panel": recipe.panel})
     request = Request(recipe, equipment, Labels(lens_id, operator, note), pixel_pitch, resume)
     open_devices = partial(open_bench, equipment, attendant, progress)
+    out = Path(out).expanduser()
     if batch:
-        return run_batch(request, Path(out), open_devices, attendant, progress)
-    return run_protocol(request, Path(out), open_devices, progress)
+        return run_batch(request, out, open_devices, attendant, progress)
+    return run_protocol(request, out, open_devices, progress)

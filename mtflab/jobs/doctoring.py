@@ -38,7 +38,7 @@ def doctor(
     """
     loaded = load_bench(bench)
     if listing is not None:
-        saved = Listing(Path(listing))
+        saved = Listing(Path(listing).expanduser())
         profile = loaded.camera.profile or profile_for(make_and_model(saved.widgets))
         return list(make_plan(saved.in_english(profile), profile, loaded).findings)
     if loaded.simulated:

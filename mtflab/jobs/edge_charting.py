@@ -7,16 +7,13 @@ from pathlib import Path
 from mtflab.core.channels import chosen_channels
 from mtflab.core.paths import path_list
 from mtflab.core.progress import SILENT, Progress
-from mtflab.core.units import parse_f_number, parse_frequencies_lp_mm
+from mtflab.core.units import parse_frequencies_lp_mm
 from mtflab.edges.advice import CHART_NOTE
 from mtflab.edges.measurement import measure_edges
-from mtflab.frames.discovery import discover
-from mtflab.frames.grouping import LensGroup, group_frames
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.analysis.inputs import frames_at_aperture, skipped_notes
+from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
-from mtflab.jobs.analysis.tasks import IncompleteError, measure_each, run_all
-from mtflab.jobs.output.publishing import check_destination, publish_all
+from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Result
 
@@ -42,31 +39,16 @@ def edges(
     """
     check_pitch(pixel_pitch)
     charted = DEFAULT_FREQUENCIES_LP_MM if frequencies is None else parse_frequencies_lp_mm(frequencies)
-    aperture = None if f_number is None else parse_f_number(f_number)
     labels = Labels(lens_id, operator, note)
-    paths = path_list(inputs)
-    found = discover(paths, pixel_pitch, progress)
-    grouping = group_frames(found.frames, lens_id, aperture, focal_length)
-    notes = (CHART_NOTE, *grouping.notes, *skipped_notes(found))
-    check_destination(Path(out), found.frames)
 
-    def analyse(group: LensGroup) -> list[Result]:
-        progress.note(group.describe())
-        chosen = chosen_channels(channels or group.sensor.channels, group.sensor.channels)
-        measurements, failures = measure_each(
-            (
-                one.f_number,
-                partial(measure_edges, frames_at_aperture(one), chosen, charted, progress),
-            )
-            for one in group.apertures
-        )
-        provenance = provenance_now("edges", group.shot, labels, {})
-        parts = provenance, identity_of(group.shot, labels), group.sensor, tuple(measurements)
-        return [Result(*parts, charted, notes=notes, warnings=tuple(failures))]
+    def analyse(lens: LensFrames) -> list[Result]:
+        sensor, shot = lens.group.sensor, lens.group.shot
+        chosen = chosen_channels(channels or sensor.channels, sensor.channels)
+        measurements, failures = lens.measure(lambda frames: measure_edges(frames, chosen, charted, progress))
+        provenance = provenance_now("edges", shot, labels, {})
+        parts = provenance, identity_of(shot, labels), sensor, tuple(measurements)
+        return [Result(*parts, charted, notes=(CHART_NOTE, *lens.notes), warnings=tuple(failures))]
 
-    work = [(one.describe(), partial(analyse, one)) for one in grouping.lenses]
-    results, failed = run_all(work, progress)
-    publish_all(results, Path(out), progress)
-    if failed:
-        raise IncompleteError([work[index][0] for index in failed], results)
-    return results
+    lenses = loose_lenses(path_list(inputs), labels, pixel_pitch, f_number, focal_length, progress)
+    tasks = [Task(lens.group.describe(), partial(analyse, lens), lens.group.frames) for lens in lenses]
+    return run_and_publish(tasks, Path(out).expanduser(), progress)

@@ -17,10 +17,10 @@ def edge_sfr(
     image: str | Path, roi: str | Sequence[int] = "all", out: str | Path | None = None
 ) -> SingleEdge:
     """Measure the edge in `roi`, which is (x, y, width, height) in pixels, and write `sfr.csv` in `out`."""
-    planes, is_raw = read_region(Path(image), parse_region(roi))
+    planes, is_raw = read_region(Path(image).expanduser(), parse_region(roi))
     edge = measure_single_edge(planes)
     if out is not None:
-        table = Path(out) / SFR_FILE
+        table = Path(out).expanduser() / SFR_FILE
         if table.exists() and not table.read_bytes().startswith(_FIRST_COLUMN.encode()):
             raise InputError(
                 f"{table} is not a table from mtflab, and would be replaced. Choose another --out."

@@ -1,14 +1,14 @@
 """`estimate`: MTF from ordinary photographs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from mtflab.core.errors import InputError
 from mtflab.core.paths import path_list
 from mtflab.core.progress import SILENT, Progress
-from mtflab.core.units import parse_f_number, parse_frequencies_lp_mm
+from mtflab.core.units import parse_frequencies_lp_mm
 from mtflab.defocus.calibration import Calibration
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.defocus.storage import read_calibration
@@ -16,26 +16,22 @@ from mtflab.estimation import advice
 from mtflab.estimation.measurement import estimate_setting
 from mtflab.estimation.model import DEFAULT_MODEL, Model, load_model
 from mtflab.estimation.options import EstimateOptions
-from mtflab.frames.discovery import discover
-from mtflab.frames.grouping import DEFAULT_FOCAL_TOLERANCE, ApertureGroup, LensGroup, group_frames
+from mtflab.frames.frame import FrameInfo
+from mtflab.frames.grouping import DEFAULT_FOCAL_TOLERANCE, group_frames
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.analysis.inputs import frames_at_aperture, runs_and_other_files, skipped_notes
+from mtflab.jobs.analysis.inputs import (
+    LensFrames,
+    loose_lenses,
+    runs_and_other_files,
+)
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
 from mtflab.jobs.analysis.runs import intact_frames
-from mtflab.jobs.analysis.tasks import IncompleteError, measure_each, run_all
+from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.jobs.loading import find_results, load
-from mtflab.jobs.output.publishing import check_destination, publish_all
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Identity, Measurement, Result
 from mtflab.results.wording import aperture_name
 from mtflab.runs.reading import is_run, read_run
-
-
-@dataclass(frozen=True)
-class _Lens:
-    group: LensGroup
-    labels: Labels
-    notes: tuple[str, ...]
 
 
 def estimate(
@@ -69,49 +65,36 @@ def estimate(
     options = EstimateOptions(scene.strip().lower(), tuple(channels) if channels else None, charted)
     if calibration is not None:
         options = replace(options, focus_plane=FocusPlane(read_calibration(calibration)))
-    aperture = None if f_number is None else parse_f_number(f_number)
     references = _references(reference)
     labels = Labels(lens_id, operator, note)
-    paths = path_list(inputs)
-    runs, loose = runs_and_other_files(paths)
-
+    out = Path(out).expanduser()
+    _check_not_a_bench_result(out)
+    runs, loose = runs_and_other_files(path_list(inputs))
     lenses, unreadable = [], []
     for run in runs:
         try:
-            lenses += _lenses_of_run(run, labels, pixel_pitch)
-        except InputError as error:  # it must not stop the others
-            unreadable.append((str(run), partial(_refuse, error)))
-    if loose or not runs:
-        found = discover(loose, pixel_pitch, progress)
-        grouping = group_frames(found.frames, lens_id, aperture, focal_length, focal_tolerance)
-        lenses += [
-            _Lens(group, labels, (*grouping.notes, *skipped_notes(found))) for group in grouping.lenses
-        ]
-    for lens in lenses:
-        progress.note(lens.group.describe())
-    check_destination(Path(out), [frame for lens in lenses for frame in lens.group.frames])
-    _check_not_a_bench_result(Path(out))
-    if options.focus_plane:
+            lenses += _lenses_of_run(run, labels, pixel_pitch, progress)
+        except InputError as error:
+            unreadable.append(Task.refused(str(run), error))
+    lenses += loose_lenses(
+        loose, labels, pixel_pitch, f_number, focal_length, progress, focal_tolerance, beside_runs=bool(runs)
+    )
+    if options.focus_plane and lenses:
         _check_calibration_fits(options.focus_plane.calibration, lenses)
     network = load_model(model)
-    work = [
-        (lens.group.describe(), partial(_estimate_lens, lens, network, options, references, progress))
+    tasks = [
+        Task(
+            lens.group.describe(),
+            partial(_estimate_lens, lens, network, options, references, progress),
+            lens.group.frames,
+            partial(_is_stray, lens),
+        )
         for lens in lenses
     ]
-    work += unreadable
-    results, failed = run_all(work, progress)
-    publish_all(results, Path(out), progress)
-    strays = [index for index, lens in enumerate(lenses) if _is_stray(lens, results)]
-    if lost := [work[index][0] for index in failed if index not in strays]:
-        raise IncompleteError(lost, results)
-    return results
+    return run_and_publish([*tasks, *unreadable], out, progress)
 
 
-def _refuse(error: InputError) -> list[Result]:
-    raise error
-
-
-def _is_stray(lens: _Lens, results: Sequence[Result]) -> bool:
+def _is_stray(lens: LensFrames, results: Sequence[Result]) -> bool:
     """A zoom's pictures scatter over many focal lengths, and a lone one that says nothing is no failure."""
     name = lens.labels.lens_id, lens.group.shot.lens_model, lens.group.shot.lens_serial
     known = [(one.identity.lens_id, one.identity.lens_model, one.identity.lens_serial) for one in results]
@@ -124,8 +107,8 @@ def _references(reference: str | Path | Result | None) -> list[Result]:
     return [] if reference is None else [load(file) for file in find_results(Path(reference))]
 
 
-def _check_calibration_fits(calibration: Calibration, lenses: Sequence[_Lens]) -> None:
-    firsts = [frames_at_aperture(one)[0] for lens in lenses for one in lens.group.apertures]
+def _check_calibration_fits(calibration: Calibration, lenses: Sequence[LensFrames]) -> None:
+    firsts = [one.frames[0] for lens in lenses for one in lens.group.apertures]
     if reasons := min(map(calibration.objections, firsts), key=len):
         raise InputError(f"The calibration fits none of the photographs: {'; '.join(reasons)}.")
 
@@ -137,7 +120,9 @@ def _check_not_a_bench_result(out: Path) -> None:
         )
 
 
-def _lenses_of_run(folder: Path, labels: Labels, pitch_um: float | None) -> list[_Lens]:
+def _lenses_of_run(
+    folder: Path, labels: Labels, pitch_um: float | None, progress: Progress
+) -> list[LensFrames]:
     run = read_run(folder)
     if pitch_um:
         run = replace(run, header=run.header.model_copy(update={"pitch_um": pitch_um}))
@@ -151,24 +136,26 @@ def _lenses_of_run(folder: Path, labels: Labels, pitch_um: float | None) -> list
     grouping = group_frames(frames, labels.lens_id or folder.name)
     lost = len(records) - len(frames)
     notes = (f"Left out {lost} photographs that are missing or damaged.",) if lost else ()
-    return [_Lens(group, labels, grouping.notes + notes) for group in grouping.lenses]
+    for group in grouping.lenses:
+        progress.note(group.describe())
+    return [LensFrames(group, labels, grouping.notes + notes) for group in grouping.lenses]
 
 
 def _estimate_lens(
-    lens: _Lens, model: Model, options: EstimateOptions, references: Sequence[Result], progress: Progress
+    lens: LensFrames, model: Model, options: EstimateOptions, references: Sequence[Result], progress: Progress
 ) -> list[Result]:
     group = lens.group
     warnings: list[str] = []
     model_names: set[str] = set()
 
-    def measure(aperture: ApertureGroup) -> Measurement:
-        found = estimate_setting(frames_at_aperture(aperture), model, options, progress)
-        prefix = f"At {aperture_name(aperture.f_number)}: " if group.apertures[1:] else ""
+    def measure(frames: Sequence[FrameInfo]) -> Measurement:
+        found = estimate_setting(frames, model, options, progress)
+        prefix = f"At {aperture_name(frames[0].shot.f_number)}: " if group.apertures[1:] else ""
         warnings.extend(prefix + warning for warning in found.warnings)
         model_names.add(Path(found.model.name).name)
         return found.measurement
 
-    measurements, failures = measure_each((one.f_number, partial(measure, one)) for one in group.apertures)
+    measurements, failures = lens.measure(measure)
     identity = identity_of(group.shot, lens.labels)
     reference = max(references, key=lambda other: _likeness(identity, other.identity), default=None)
     notes = [advice.scene_note(options), *lens.notes]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mtflab.core.builtin import suggestion
-from mtflab.core.errors import InputError
+from mtflab.core.errors import InputError, MtflabError
 from mtflab.core.paths import check_writable, path_list
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import parse_frequencies_lp_mm
-from mtflab.jobs.loading import find_results
+from mtflab.jobs.loading import find_results, read_each
 from mtflab.jobs.output import datasets
 from mtflab.report.pages import REPORT_FILE, index_page, result_page
 from mtflab.results import containers, layout, wording
@@ -68,7 +68,8 @@ def export(
     An `out` with a suffix is a file, for one result. Any other is a dataset folder, with an index and
     checksums. `psfs` includes the measured PSFs; `at` adds regressed ones, which `radial` turns and
     `keep_pinhole` leaves the pinhole in. `sensor_mtf` is divided out. `training_patches` adds that many
-    labelled patches of `photos`, blurred by each result's lens. See docs/formats.md.
+    labelled patches of `photos`, blurred by each result's lens. A damaged result among several is left out,
+    and `MtflabError` follows once the rest are written. See docs/formats.md.
     """
     out = Path(out).expanduser()
     options = _Options(
@@ -84,21 +85,22 @@ def export(
         seed,
     )
     _check_options(options)
-    sources = _sources(path_list(results))
-    # Reading them all first costs little, and a bad one is then refused before any long work.
-    outlines = [_outline(_prepare(source, options)) for source in sources]
-    folder, names, is_file = _destination(out, options.format, outlines)
+    named = _sources(path_list(results))
+    # Reading them all first costs little, and options that do not suit one are refused before any long work.
+    outlines = {file: _outline(_prepare(result, options)) for file, result in read_each(named, progress)}
+    sources = list(outlines)
+    folder, names, is_file = _destination(out, options.format, list(outlines.values()), len(named))
     check_writable(folder)
     datasets.check_free(
         [folder / name for name in (*names, *(() if is_file else datasets.INDEX_FILES))], overwrite
     )
-    if {(folder / name).resolve() for name in names} & {source.resolve() for source in sources}:
+    if {(folder / name).resolve() for name in names} & {source.resolve() for source in named}:
         raise InputError("An export never replaces a result that it reads. Choose another --out.")
 
     with datasets.staged(folder, overwrite) as stage, progress.task("Exporting", len(sources)) as advance:
         entries = []
         for source, name in zip(sources, names, strict=True):
-            result, earlier = _prepare(source, options), set(stage.iterdir())
+            result, earlier = _prepare(read_result(source), options), set(stage.iterdir())
             _write(result, stage / name, options, progress)
             if not is_file:
                 entries.append(
@@ -107,10 +109,13 @@ def export(
             advance(1)
         if not is_file:
             if options.format == "html":
-                charted = [_without_psfs(_prepare(source, options)) for source in sources]
+                charted = [_without_psfs(_prepare(read_result(source), options)) for source in sources]
                 (stage / REPORT_FILE).write_bytes(index_page(charted, names).encode())
             datasets.write_index(entries, stage)
-        return [folder / file.name for file in sorted(stage.iterdir())]
+        written = [folder / file.name for file in sorted(stage.iterdir())]
+    if lost := [str(file) for file in named if file not in outlines]:
+        raise MtflabError(f"The other results are exported to {folder}, but not {'; '.join(lost)}.")
+    return written
 
 
 def _format(named: str | None, out: Path) -> str:
@@ -129,16 +134,18 @@ def _format(named: str | None, out: Path) -> str:
     return name
 
 
-def _destination(out: Path, format: str, results: Sequence[Result]) -> tuple[Path, list[str], bool]:
+def _destination(
+    out: Path, format: str, results: Sequence[Result], named_count: int
+) -> tuple[Path, list[str], bool]:
     """The folder, each result's file name in it, and whether that is one file rather than a dataset."""
     suffix = _SUFFIXES[format]
-    if len(results) == 1 and out.suffix and not out.is_dir():
+    if named_count == 1 and out.suffix and not out.is_dir():
         return out.parent, [out.name], True
-    if len(results) == 1 and format == "html":
+    if named_count == 1 and format == "html":
         return out, [REPORT_FILE], True
     if out.suffix.lower() == suffix and not out.is_dir():
         raise InputError(
-            f"{len(results)} results make a dataset, which is a folder. Try --out {out.with_suffix('')}"
+            f"{named_count} results make a dataset, which is a folder. Try --out {out.with_suffix('')}"
         )
     # Numbered, so that no lens id can take the name of the index or of another result's table.
     stems, digits = enumerate(wording.distinct_stems(results), 1), len(str(len(results)))
@@ -164,14 +171,14 @@ def _sources(paths: Sequence[str | Path]) -> list[Path]:
     return list(files.values())
 
 
-def _prepare(source: Path, options: _Options) -> Result:
-    result = read_result(source)
+def _prepare(result: Result, options: _Options) -> Result:
     if options.frequencies_lp_mm:
         frequencies = tuple(options.frequencies_lp_mm)
         nyquist = result.sensor.geometry.nyquist_lp_mm
         if not all(0 < frequency <= nyquist for frequency in frequencies):
             raise InputError(
-                f"Frequencies must lie above 0 and within the {nyquist:.1f} lp/mm that {source} holds."
+                f"Frequencies must lie above 0 and within the {nyquist:.1f} lp/mm that the result for "
+                f"{wording.printable(wording.title(result.identity))} holds."
             )
         result = dataclasses.replace(result, frequencies_lp_mm=frequencies)
     if options.sensor_mtf is not None:

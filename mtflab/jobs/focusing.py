@@ -57,14 +57,15 @@ def focus(
     wanted = recipe.apertures if aperture is None else (parse_aperture(aperture),)
     recipe = recipe.model_copy(update={"focus": settings, "apertures": wanted})
     check_pitch(pixel_pitch)
-    if out:
-        check_writable(Path(out))
+    folder = Path(out).expanduser() if out else None
+    if folder:
+        check_writable(folder)
     with open_bench(load_bench(bench), attendant or Unattended(), progress) as devices:
         curve = focus_devices(devices, recipe, live, pixel_pitch, progress)
         camera = devices.camera.describe()
-    if out:
+    if folder:
         names = (f"focus{f'-{number}' if number > 1 else ''}.html" for number in itertools.count(1))
-        page = next(Path(out) / name for name in names if not (Path(out) / name).exists())
+        page = next(folder / name for name in names if not (folder / name).exists())
         write_atomically(page, focus_page(curve, camera.model, camera.lens))
         progress.note(f"The focus curve is in {page}")
     return curve

@@ -80,11 +80,12 @@ class Started:
 
 def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
     """Write bench.yaml and protocol.yaml. Only reads the camera, and sends nothing to a serial port."""
-    bench, protocol = Path(out, "bench.yaml"), Path(out, "protocol.yaml")
+    out = Path(out).expanduser()
+    bench, protocol = out / "bench.yaml", out / "protocol.yaml"
     for path in (bench, protocol):
         if path.exists() or path.is_symlink():
             raise InputError(f"{path} already exists. Move it away, or choose another folder with --out.")
-    if Path(out).is_file():
+    if out.is_file():
         raise InputError(f"{out} is a file. Give a folder.")
     plan, serial, has_mirror = None, None, True
     try:

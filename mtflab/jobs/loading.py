@@ -1,11 +1,12 @@
 """Reading results back."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mtflab.core.errors import InputError
 from mtflab.core.paths import path_list
+from mtflab.core.progress import Progress
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE, read_result
 
@@ -40,6 +41,23 @@ def load_all(paths: str | Path | Sequence[str | Path]) -> dict[str, tuple[Path, 
             for name, place in zip(names, places, strict=True)
         ]
     return dict(zip(names, zip(files, results, strict=True), strict=True))
+
+
+def read_each(files: Iterable[Path], progress: Progress) -> Iterator[tuple[Path, Result]]:
+    """Those that can be read. The others are told at the end, and raise `InputError` only if they are all."""
+    causes, any_read = [], False
+    for file in files:
+        try:
+            result = read_result(file)
+        except (InputError, PermissionError) as error:
+            causes.append(str(error))
+        else:
+            any_read = True
+            yield file, result
+    if causes and not any_read:
+        raise InputError(causes[0])
+    for cause in causes:
+        progress.note(f"Left out: {cause}")
 
 
 def find_results(path: str | Path) -> list[Path]:

@@ -41,7 +41,7 @@ def statements(result: Result) -> Facts:
         ("Glare", _glare(result)),
         (
             "Pixel pitch",
-            f"{sensor.geometry.pitch_um:.4g} µm (source: {sensor.pitch_source or 'not recorded'}), on "
+            f"{wording.pitch_name(result)}, on "
             f"{sensor.width_px} × {sensor.height_px} pixels. Frequencies and image heights scale with it.",
         ),
         (

@@ -37,6 +37,11 @@ def quantity_name(result: Result) -> str:
     return f"lens alone (divided by {result.divided_by})" if result.divided_by else "lens times sensor"
 
 
+def pitch_name(result: Result) -> str:
+    sensor = result.sensor
+    return f"{sensor.geometry.pitch_um:.4g} µm (source: {sensor.pitch_source or 'not recorded'})"
+
+
 def aperture_name(f_number: float | None) -> str:
     return "Unknown aperture" if f_number is None else format_f_number(f_number)
 

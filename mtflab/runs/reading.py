@@ -130,7 +130,10 @@ def whole_lines(folder: Path) -> list[bytes]:
         raise InputError(f"{folder} is not a run folder: it has no {JOURNAL_NAME}.")
     if path.stat().st_size > MOST_JOURNAL_BYTES:
         raise InputError(f"{path} is larger than {MOST_JOURNAL_BYTES // 1024**2} MB, which no journal is.")
-    return path.read_bytes().split(b"\n")[:-1]
+    try:
+        return path.read_bytes().split(b"\n")[:-1]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_run(folder: Path) -> Run:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mtflab.core.errors import InputError
 from mtflab.frames.frame import FrameInfo, Sensor, Shot
-from mtflab.frames.grouping import group_frames
+from mtflab.frames.grouping import group_frames, orientation_notes
 from tests.frames.samples import SHOT
 
 
@@ -40,7 +40,7 @@ def test_other_equipment_is_never_pooled_even_under_one_id(field, other):
     ("orientation", "left", "top"), [(3, "right", "bottom"), (6, "top", "right"), (8, "bottom", "left")]
 )
 def test_a_note_says_where_a_viewer_shows_our_sides(orientation, left, top):
-    (note,) = group_frames(frames(replace(SHOT, orientation=orientation))).notes
+    (note,) = orientation_notes(frames(replace(SHOT, orientation=orientation)))
     assert f"our left at the {left}, and our top at the {top}" in note
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import tifffile
 
 from benchmarks import stars
 from mtflab import jobs
+from mtflab.simulation import rig
 from tests.acquisition.benches import capture, tiny_bench
 from tests.psf.drawn import Drawing
 
@@ -165,3 +167,20 @@ def test_a_focal_length_that_fails_does_not_cost_the_other(tmp_path):
     (result,) = jobs.extract(tmp_path / "run", tmp_path / "out")
     assert result.identity.focal_length_mm == 16
     assert any("No chart for 10 mm" in note for note in result.notes)
+
+
+def test_a_run_says_where_a_viewer_shows_its_sides_and_where_its_pitch_is_from(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(rig, "Shot", partial(rig.Shot, orientation=6))
+    capture(tiny_bench(), tmp_path / "run")
+    run = cli("extract", tmp_path / "run", "--out", tmp_path / "out")
+    assert "Pixel pitch: 4.14 µm (source: EXIF)." in run.text
+    assert "a viewer shows our left at the top" in " ".join(jobs.load(tmp_path / "out").notes)
+
+
+def test_only_the_lens_whose_frames_are_turned_gets_that_note(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for turn in (1, 8):
+        Drawing(SIZE, shot={"lens_serial": str(turn), "orientation": turn}).frames(tmp_path / f"in/{turn}")
+    results = jobs.extract("~/in", "~/out", channels=["green"])
+    assert [(one.identity.lens_serial, len(one.notes)) for one in results] == [("1", 0), ("8", 1)]
+    assert (tmp_path / "out/report.html").exists()

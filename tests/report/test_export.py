@@ -220,3 +220,14 @@ def test_bad_requests(cli, results, tmp_path, source, name, options, message):
 def test_regression_needs_measured_psfs(cli, tmp_path):
     write_result(make_result(dataclasses.replace(MEASUREMENT, psfs=None)), tmp_path / "result.nc")
     assert "no measured PSFs" in cli("export", tmp_path, "--out", tmp_path / "x.npz", "--at", "1x1").text
+
+
+def test_a_damaged_result_does_not_stop_the_export_of_the_others(cli, results, tmp_path):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad/result.nc").write_bytes((results / "a/result.nc").read_bytes()[:5000])
+    ran = cli(
+        "export", tmp_path / "bad", results / "a", "--format", "json", "--no-psfs", "--out", tmp_path / "set"
+    )
+    assert (ran.status, "bad/result.nc is damaged" in ran.text) == (1, True)
+    assert len(json.loads((tmp_path / "set/index.json").read_text())["results"]) == 1
+    assert cli("export", tmp_path / "bad", "--out", tmp_path / "alone.json").status == 2

@@ -113,7 +113,7 @@ def test_the_terminal_summary_fits_and_obeys_no_markup(capsys):
         warnings=("Focus crept. " * 20,),
         frequencies_lp_mm=(5, 10, 20, 30, 40, 90),
     )
-    print_results([result], [Path("out")])
+    print_results([result], Path("out"))
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) < 80
     assert "\x1b" not in text

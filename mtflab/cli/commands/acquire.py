@@ -52,7 +52,6 @@ def acquire(
     from mtflab.cli.terminal import Terminal
     from mtflab.cli.verdicts import end_with_verdicts_of_runs
     from mtflab.jobs import acquiring
-    from mtflab.jobs.output.publishing import result_folders
 
     with Terminal() as terminal:
         results = acquiring.acquire(
@@ -71,5 +70,5 @@ def acquire(
     if batch:
         print_batch(results, out)
     else:
-        print_results(results, result_folders(results, out))
+        print_results(results, out)
     end_with_verdicts_of_runs(results)

@@ -48,26 +48,22 @@ def edges(
     if out is None:
         raise InputError("Give --out DIR for a chart's result, or --roi X,Y,W,H (or --roi all) for one edge.")
 
-    from mtflab.cli.summary import print_results, printing_incomplete
-    from mtflab.cli.terminal import Terminal
-    from mtflab.jobs import edge_charting
-    from mtflab.jobs.output import publishing
+    from mtflab import jobs
+    from mtflab.cli.analysing import run_analysis
 
-    with printing_incomplete(out), Terminal() as terminal:
-        results = edge_charting.edges(
-            inputs,
-            out,
-            lens_id=lens_id,
-            operator=operator,
-            note=note,
-            channels=channels.split(",") if channels else None,
-            pixel_pitch=pixel_pitch,
-            frequencies=frequencies,
-            focal_length=focal_length,
-            f_number=f_number,
-            progress=terminal,
-        )
-    print_results(results, publishing.result_folders(results, out))
+    run_analysis(
+        jobs.edges,
+        inputs,
+        out,
+        channels,
+        lens_id=lens_id,
+        operator=operator,
+        note=note,
+        pixel_pitch=pixel_pitch,
+        frequencies=frequencies,
+        focal_length=focal_length,
+        f_number=f_number,
+    )
 
 
 def _one_edge(image: Path, roi: str, out: Path | None, pitch_um: float | None) -> None:

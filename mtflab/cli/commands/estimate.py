@@ -47,27 +47,23 @@ def estimate(
 ) -> None:
     """Estimate the MTF from ordinary photographs."""
     from mtflab import jobs
-    from mtflab.cli.summary import print_results, printing_incomplete
-    from mtflab.cli.terminal import Terminal
-    from mtflab.jobs.output.publishing import result_folders
+    from mtflab.cli.analysing import run_analysis
 
-    with printing_incomplete(out), Terminal() as terminal:
-        results = jobs.estimate(
-            photos,
-            out,
-            reference=reference,
-            model=model,
-            scene=scene,
-            calibration=calibration,
-            channels=channels.split(",") if channels else None,
-            frequencies=frequencies,
-            pixel_pitch=pixel_pitch,
-            f_number=f_number,
-            focal_length=focal_length,
-            focal_tolerance=focal_tolerance / 100,
-            lens_id=lens_id,
-            operator=operator,
-            note=note,
-            progress=terminal,
-        )
-    print_results(results, result_folders(results, out))
+    run_analysis(
+        jobs.estimate,
+        photos,
+        out,
+        channels,
+        reference=reference,
+        model=model,
+        scene=scene,
+        calibration=calibration,
+        frequencies=frequencies,
+        pixel_pitch=pixel_pitch,
+        f_number=f_number,
+        focal_length=focal_length,
+        focal_tolerance=focal_tolerance / 100,
+        lens_id=lens_id,
+        operator=operator,
+        note=note,
+    )

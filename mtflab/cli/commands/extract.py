@@ -36,25 +36,21 @@ def extract(
     note: options.Note = None,
 ) -> None:
     """Measure PSFs and MTF from a run, or from frames of pinholes or stars."""
-    from mtflab.cli.summary import print_results, printing_incomplete
-    from mtflab.cli.terminal import Terminal
-    from mtflab.jobs import extracting
-    from mtflab.jobs.output.publishing import result_folders
+    from mtflab import jobs
+    from mtflab.cli.analysing import run_analysis
 
-    with printing_incomplete(out), Terminal() as terminal:
-        results = extracting.extract(
-            inputs,
-            out,
-            method=method,
-            panel=panel,
-            channels=channels.split(",") if channels else None,
-            frequencies=frequencies,
-            pixel_pitch=pixel_pitch,
-            f_number=f_number,
-            focal_length=focal_length,
-            lens_id=lens_id,
-            operator=operator,
-            note=note,
-            progress=terminal,
-        )
-    print_results(results, result_folders(results, out))
+    run_analysis(
+        jobs.extract,
+        inputs,
+        out,
+        channels,
+        method=method,
+        panel=panel,
+        frequencies=frequencies,
+        pixel_pitch=pixel_pitch,
+        f_number=f_number,
+        focal_length=focal_length,
+        lens_id=lens_id,
+        operator=operator,
+        note=note,
+    )

@@ -1,16 +1,42 @@
-"""Sorts the paths that a job is given into runs and loose frames."""
+"""Sorts the paths that a job is given into runs, and into the lenses that the loose frames show."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from mtflab.frames.discovery import Discovery, is_named_as_frame, list_files
+from mtflab.core.errors import InputError
+from mtflab.core.progress import Progress
+from mtflab.core.units import parse_f_number
+from mtflab.frames.discovery import Discovery, discover, is_named_as_frame, list_files
 from mtflab.frames.frame import FrameInfo
-from mtflab.frames.grouping import ApertureGroup
+from mtflab.frames.grouping import DEFAULT_FOCAL_TOLERANCE, LensGroup, group_frames, orientation_notes
+from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.tasks import measure_each
+from mtflab.results.result import Measurement
 from mtflab.runs.reading import is_run
 from mtflab.runs.records import FRAMES_FOLDER, JOURNAL_NAME
 
 _MOST_FILES_NAMED = 10
+
+
+@dataclass(frozen=True)
+class LensFrames:
+    """The frames of one result, and what that has to say of them."""
+
+    group: LensGroup
+    labels: Labels
+    finding_notes: tuple[str, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.finding_notes, *orientation_notes(self.group.frames))
+
+    def measure(
+        self, measure: Callable[[Sequence[FrameInfo]], Measurement]
+    ) -> tuple[list[Measurement], list[str]]:
+        """As `measure_each`, over the apertures."""
+        return measure_each((one.f_number, partial(measure, one.frames)) for one in self.group.apertures)
 
 
 def runs_and_other_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -20,7 +46,7 @@ def runs_and_other_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]
     """
     runs: list[Path] = []
     others: list[Path] = []
-    for path in (given.expanduser() for given in paths):
+    for path in paths:
         if path.name in (FRAMES_FOLDER, JOURNAL_NAME) and is_run(path.parent):
             path = path.parent
         files = list_files([path], marker=JOURNAL_NAME)
@@ -30,11 +56,34 @@ def runs_and_other_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]
     return list({folder.resolve(): folder for folder in runs}.values()), others
 
 
-def frames_at_aperture(group: ApertureGroup) -> list[FrameInfo]:
-    return [replace(frame, shot=replace(frame.shot, f_number=group.f_number)) for frame in group.frames]
+def loose_lenses(
+    paths: Sequence[Path],
+    labels: Labels,
+    pitch_um: float | None,
+    f_number: str | float | None,
+    focal_length_mm: float | None,
+    progress: Progress,
+    focal_tolerance: float = DEFAULT_FOCAL_TOLERANCE,
+    beside_runs: bool = False,
+) -> list[LensFrames]:
+    """Raises `InputError` if there is no usable frame, unless there are runs to get on with."""
+    aperture = None if f_number is None else parse_f_number(f_number)
+    if beside_runs and not paths:
+        return []
+    try:
+        found = discover(paths, pitch_um, progress)
+    except InputError as error:
+        if not beside_runs:
+            raise
+        progress.note(str(error))
+        return []
+    grouping = group_frames(found.frames, labels.lens_id, aperture, focal_length_mm, focal_tolerance)
+    for group in grouping.lenses:
+        progress.note(group.describe())
+    return [LensFrames(group, labels, (*grouping.notes, *_skipped_notes(found))) for group in grouping.lenses]
 
 
-def skipped_notes(found: Discovery) -> list[str]:
+def _skipped_notes(found: Discovery) -> list[str]:
     notes = [f"Skipped {one.path.name}, which {one.reason}." for one in found.skipped if not one.routine]
     more = len(notes) - _MOST_FILES_NAMED
     return notes[:_MOST_FILES_NAMED] + ([f"Skipped {more} more files."] if more > 0 else [])

@@ -10,6 +10,7 @@ from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
 from mtflab.frames.decode import read_info
 from mtflab.frames.frame import FrameInfo
+from mtflab.frames.grouping import orientation_notes
 from mtflab.jobs.analysis.labels import Labels
 from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.jobs.analysis.tasks import measure_each
@@ -114,7 +115,7 @@ def _result(
         result,
         provenance=provenance,
         focus_curves=tuple(_focus_curve(record.curve) for record in run.focus_curves(focal_length_mm)),
-        notes=run.notes(focal_length_mm),
+        notes=(*run.notes(focal_length_mm), *orientation_notes([first])),
         warnings=(*failures, *run.warnings(focal_length_mm)),
     )
 

@@ -13,7 +13,7 @@ from mtflab.core.paths import check_writable
 from mtflab.core.progress import Progress
 from mtflab.devices.interfaces import Devices, Operator
 from mtflab.jobs.bench.running import ESTIMATE_FOLDER, BenchOpener, Request, run_protocol
-from mtflab.jobs.loading import load
+from mtflab.jobs.loading import read_each
 from mtflab.jobs.output.publishing import publish_index
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE
@@ -53,9 +53,9 @@ def run_batch(
                 _publish_overview(out, progress)
     if failures:
         progress.note(f"Not measured: {', '.join(failures)}.")
-    if not (folders := _result_folders(out)):
+    if not (results := [result for _, result in read_each(_result_files(out), progress)]):
         raise MtflabError("No lens was measured.")
-    return [load(folder) for folder in folders]
+    return results
 
 
 def _next_lens(attendant: Operator, bench: Bench) -> str:
@@ -88,18 +88,21 @@ def _folder_for(lens_id: str, out: Path, resume: bool) -> Path:
 
 
 def _is_unfinished(folder: Path, lens_id: str) -> bool:
-    return is_run(folder) and read_run(folder).header.lens_id == lens_id and not _results_in(folder)
+    try:
+        return read_run(folder).header.lens_id == lens_id and not _results_in(folder)
+    except InputError:  # no run, or one that cannot be resumed
+        return False
 
 
 def _results_in(run_folder: Path) -> list[Path]:
     files = (file for pattern in ("", "*/") for file in sorted(run_folder.glob(pattern + RESULT_FILE)))
-    return [file.parent for file in files if file.parent != run_folder / ESTIMATE_FOLDER]
+    return [file for file in files if file.parent != run_folder / ESTIMATE_FOLDER]
 
 
-def _result_folders(out: Path) -> list[Path]:
+def _result_files(out: Path) -> list[Path]:
     return [one for journal in sorted(out.glob(f"*/{JOURNAL_NAME}")) for one in _results_in(journal.parent)]
 
 
 def _publish_overview(out: Path, progress: Progress) -> None:
-    folders = _result_folders(out)
-    publish_index([load(folder) for folder in folders], folders, out, progress)
+    results = dict(read_each(_result_files(out), progress))
+    publish_index(list(results.values()), [file.parent for file in results], out, progress)
