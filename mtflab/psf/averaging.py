@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -17,6 +18,7 @@ from mtflab.psf.detection import find_points
 from mtflab.psf.framing import Framing, choose_reference
 from mtflab.psf.registration import Reading, register, softer_than_the_rest
 from mtflab.psf.stack import Stack
+from mtflab.psf.streaks import streaked
 
 NO_POINTS = "It shows no point sources."
 SOFT = "It is softer than the other frames: shaken, or focused differently."
@@ -98,6 +100,10 @@ class Averager(Generic[MergerType]):
         kept = [path for path in readings if path not in self.left_out]
         verdicts = softer_than_the_rest([readings[path] for path in kept], [exposures[path] for path in kept])
         soft = {path for path, is_soft in zip(kept, verdicts, strict=True) if is_soft and not self.plain}
+        rest = [path for path in kept if path not in soft]
+        if is_last and rest and not self.plain:
+            drawn = streaked([readings[path].streak for path in rest], [exposures[path] for path in rest])
+            soft.update(compress(rest, drawn))
         self.left_out.update(dict.fromkeys(soft, SOFT))
         for info in members:
             if info.path in soft:

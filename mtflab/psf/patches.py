@@ -80,7 +80,7 @@ def windowed_centroids(patches: Patches, start_px: Array, sigma_px: float) -> tu
     """
     centres = start_px.astype(float)
     for _ in range(12):
-        across, down = (_gaussian_powers(offset, sigma_px, 2) for offset in offsets_px(patches, centres))
+        across, down = (gaussian_powers(offset, sigma_px, 2) for offset in offsets_px(patches, centres))
         moments = down.swapaxes(1, 2) @ patches.values @ across
         flux = moments[:, 0, 0]
         step = moments[:, [0, 1], [1, 0]] / np.where(flux > 0, flux, np.inf)[:, None]
@@ -95,13 +95,13 @@ def site_moments(values: Array, dx_px: Array, dy_px: Array, sigma_px: float) -> 
     odd = np.arange(values.shape[1]) % 2
     across, down = (
         (
-            _gaussian_powers(offset, sigma_px, 3)[:, :, None] * np.eye(2, dtype=np.float32)[odd, :, None]
+            gaussian_powers(offset, sigma_px, 3)[:, :, None] * np.eye(2, dtype=np.float32)[odd, :, None]
         ).reshape(len(values), -1, 6)
         for offset in (dx_px, dy_px)
     )
     return (down.swapaxes(1, 2) @ values @ across).reshape(-1, 2, 3, 2, 3).swapaxes(2, 3)
 
 
-def _gaussian_powers(offset_px: Array, sigma_px: float, count: int) -> Array:
+def gaussian_powers(offset_px: Array, sigma_px: float, count: int) -> Array:
     window = np.exp(-0.5 * (offset_px / np.float32(sigma_px)) ** 2)
     return np.stack([window * offset_px**power for power in range(count)], axis=-1)

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mtflab.core.arrays import Array
+from mtflab.field.bases import field_places
 from mtflab.frames.frame import Frame
 from mtflab.psf.fourier import fourier_sums
 from mtflab.psf.framing import Framing, core_patches, edge_distances_px
 from mtflab.psf.noise import DarkNoise, dark_noise
 from mtflab.psf.patches import (
+    Patches,
     cut_patches,
     gaussian_windowed,
     offsets_px,
@@ -19,6 +21,7 @@ from mtflab.psf.patches import (
     tile_sites,
     windowed_centroids,
 )
+from mtflab.psf.streaks import Streak, measure_streak
 
 _MOST_PROBES = 500
 _LINEAR_FRACTION = 0.65
@@ -43,6 +46,7 @@ class Reading:
     noise: DarkNoise
     power: Array  # (probe, direction and frequency): squared MTF of the core; NaN if too faint
     clipped: Array  # bool (probe,)
+    streak: Streak
 
     @property
     def shift_at_origin_px(self) -> Array:
@@ -85,7 +89,16 @@ def register(frame: Frame, framing: Framing) -> Reading | None:
     )
     power = np.abs(spectra.sum(axis=(1, 2)).reshape(len(flux), -1)) ** 2
     power /= np.where(snr > _CLEAR_SNR, flux, np.nan)[:, None] ** 2
-    return Reading(shift_px, turn_rad, pivot_px, float(np.mean(np.maximum(flux, 0))), noise, power, clipped)
+    streak = measure_streak(
+        Patches(*(part[visible] for part in patches)),
+        centres_px[visible],
+        field_places(framing.sensor.geometry, *probes_px[visible].T)[0] @ [1, 1j],
+        framing.sigma_px,
+        _LINEAR_FRACTION * (frame.white - frame.black.max()) * framing.balance.min(),
+        noise.sd * framing.balance.max(),
+    )
+    level = float(np.mean(np.maximum(flux, 0)))
+    return Reading(shift_px, turn_rad, pivot_px, level, noise, power, clipped, streak)
 
 
 def softer_than_the_rest(readings: Sequence[Reading], exposures: Sequence[object]) -> list[bool]:

@@ -111,6 +111,35 @@ def test_a_shaken_frame_is_left_out_and_named(tmp_path, peaks, shaken):
     assert mean_error(drawing, measurement) < 0.008
 
 
+def bracket_with_a_shaken_frame(drawing, folder, peaks, shaken):
+    return [
+        drawing.write(folder / f"{at}.dng", drawing.pixels(peak, shake_px=0.8 * (at == shaken)), peak / 60)
+        for at, peak in enumerate(peaks)
+    ]
+
+
+def test_a_shaken_frame_gives_no_figures_even_if_it_alone_is_unclipped(tmp_path):
+    paths = bracket_with_a_shaken_frame(Drawing(SIZE, parts=HALO), tmp_path, (0.6, 4.8), 0)
+    with pytest.raises(InputError, match=r"0\.dng was left out.*shaken"):
+        green(paths)
+
+
+def test_a_shaken_frame_in_which_every_point_is_clipped_is_left_out(tmp_path):
+    drawing = Drawing(SIZE, parts=HALO)
+    measurement = green(bracket_with_a_shaken_frame(drawing, tmp_path, (0.6, 4.8), 1))
+    assert list(left_out(measurement)) == ["1.dng"]
+    assert mean_error(drawing, measurement) < 0.005
+
+
+def test_oval_points_that_all_fall_alike_and_move_are_not_taken_for_shaken(tmp_path):
+    drawing = Drawing(SIZE, parts=((1, 0.7, 0.4),), points=lattice(SIZE, 50, roll_deg=0, distortion=0))
+    paths = [
+        drawing.write(tmp_path / f"{peak}.dng", drawing.pixels(peak, shift), peak / 60)
+        for peak, shift in ((0.6, (0.2, -0.17)), (4.8, (-0.31, 0.33)))
+    ]
+    assert not left_out(green(paths))
+
+
 def test_other_pointings_add_their_points_and_a_blank_frame_is_named(tmp_path):
     first = Drawing(SIZE)
     second = replace(first, points=first.points + np.array([17.3, 11.6]), seed=1)
