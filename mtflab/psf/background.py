@@ -45,13 +45,14 @@ class Background:
 
         self._ridge = Ridge(blocks(self._gaps_px), np.ones(len(self._gaps_px)))
         # Any quadratic has the same mean on these four places as over the window.
-        inside = (
-            np.hstack(blocks(_around(centres_px, step))) for step in framing.radius_px / 2 * _CORNERS[:, None]
-        )
-        self._windows = sum(inside, np.zeros(1)) / 4
+        steps_px = framing.radius_px / 2 * _CORNERS
+        inside = np.stack([np.hstack(blocks(_around(centres_px, step))) for step in steps_px[:, None]])
+        self._windows = inside.mean(axis=0)
+        self._slopes = np.tensordot([steps_px.real, steps_px.imag], inside, 1) / framing.radius_px**2
 
-    def levels(self, image: Array, noise_sd: float) -> tuple[Array, Array]:
-        """The mean background in each window by colour filter site (point, 2, 2), and its sd (point,)."""
+    def levels(self, image: Array, noise_sd: float) -> tuple[Array, Array, Array]:
+        """The mean background in each window by colour filter site (point, 2, 2), its sd (point,), and its
+        rise per pixel along x and y (point, 2, 2, 2)."""
         means = self._gap_means(image, noise_sd)
         usual = np.median(means, axis=0)
         fit = self._ridge.fit(means - usual)
@@ -60,9 +61,9 @@ class Background:
         noise_variance = 1.5 * noise_sd**2 / (self._side / 2) ** 2
         real_share = np.maximum(1 - noise_variance / np.maximum(robust_sd(misses, axis=0) ** 2, 1e-12), 0)
         levels = usual + fit.predict(self._windows) + real_share * misses[self._nearest].mean(axis=1)
-        return levels.reshape(-1, 2, 2), np.sqrt(
-            fit.relative_variance(self._windows) * fit.noise_variance.mean()
-        )
+        sd = np.sqrt(fit.relative_variance(self._windows) * fit.noise_variance.mean())
+        slopes = np.stack([fit.predict(along) for along in self._slopes], axis=-1)
+        return levels.reshape(-1, 2, 2), sd, slopes.reshape(-1, 2, 2, 2)
 
     def _gap_means(self, image: Array, noise_sd: float) -> Array:
         """(gap, site). A median would be off by up to half a count, so it only picks the pixels."""

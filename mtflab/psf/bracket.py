@@ -54,6 +54,7 @@ class Bracket:
         self.moments = np.zeros((count, 2, 2, 3, 3))
         self.flux_variance = np.zeros(count)
         self.floor_flux = np.zeros(count)  # what was taken for background, over each point's square
+        self.floor_slopes = np.zeros((count, 2, 2, 2))  # by site, along x and y; still in the patches
         self.background_variance = np.zeros(count)  # of one site's flux; neighbours share this error
         # Of the exposure that gave each core.
         self.core_noise_sd = np.zeros(count)
@@ -74,7 +75,7 @@ class Bracket:
         return self._inner_px == _WHOLE
 
     def add(self, stack: Stack, is_last: bool) -> None:
-        levels, level_sd = self._background.levels(stack.total, stack.noise_sd)
+        levels, level_sd, slopes = self._background.levels(stack.total, stack.noise_sd)
         inner_px = np.minimum(self._inner_radii(stack, is_last), self._inner_px)
         gaining = np.flatnonzero(inner_px < self._inner_px)
         gains = self._gains(stack, levels, gaining)
@@ -87,6 +88,7 @@ class Bracket:
         floor = levels.mean(axis=(1, 2)) - len(stack.readings) * stack.black.mean()
         outermost = gaining[self._inner_px[gaining] == np.inf]
         self.floor_flux[outermost] = (floor * (2 * self.framing.radius_px) ** 2 / gains)[outermost]
+        self.floor_slopes[outermost] = slopes[outermost] / gains[outermost, None, None, None]
         self._inner_px = inner_px
         unfinished = gaining[np.isfinite(inner_px[gaining])]
         if not is_last:
