@@ -135,6 +135,7 @@ def _traits(result: Result) -> tuple[str | None, ...]:
         identity.camera_model,
         identity.camera_serial,
         result.provenance.method,
+        result.provenance.settings.get("run"),
         PurePath(frames[0].name).stem if frames else None,
         result.provenance.taken_at,
     )

@@ -184,3 +184,11 @@ def test_only_the_lens_whose_frames_are_turned_gets_that_note(tmp_path, monkeypa
     results = jobs.extract("~/in", "~/out", channels=["green"])
     assert [(one.identity.lens_serial, len(one.notes)) for one in results] == [("1", 0), ("8", 1)]
     assert (tmp_path / "out/report.html").exists()
+
+
+def test_runs_of_one_lens_are_named_by_their_folders_and_can_be_extracted_again(tmp_path):
+    runs = [capture(tiny_bench(), tmp_path / "in" / name) for name in ("Monday", "Tuesday")]
+    runs[0].path(runs[0].settings()[0][0]).write_bytes(b"damaged")
+    for _ in range(2):
+        jobs.extract(tmp_path / "in", tmp_path / "out")
+    assert sorted(file.parent.name for file in tmp_path.glob("out/**/result.nc")) == ["Monday", "Tuesday"]

@@ -1,8 +1,9 @@
 """Measure the panel frames that a run's journal lists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from mtflab.core.errors import InputError
@@ -43,7 +44,7 @@ def measure_run_setting(
     lost = [
         FrameUse(run.path(one).name, one.exposure_s, _DAMAGED) for one in records if run.path(one) not in read
     ]
-    notes = (f"Left out {len(lost)} frames that are missing or damaged.",) if lost else ()
+    notes = (f"Left out {len(lost)} of {len(records)} frames as missing or damaged.",) if lost else ()
     return replace(
         measurement,
         focus_steps=records[0].focus_steps,
@@ -86,8 +87,12 @@ def analyse_run(
 
 
 def first_frames(run: Run) -> list[FrameInfo]:
-    """The first frame of each setting: enough to recognise an earlier result of this run."""
-    return intact_frames(run, [setting[0] for setting in run.settings()])
+    """The first intact frame of each setting: enough to recognise an earlier result of this run."""
+    return list(filter(None, map_ahead(partial(_first_intact, run), run.settings())))
+
+
+def _first_intact(run: Run, records: Iterable[FrameRecord]) -> FrameInfo | None:
+    return next(filter(None, (_intact_frame(run, record) for record in records)), None)
 
 
 def _result(
@@ -98,7 +103,8 @@ def _result(
     options: PsfOptions,
 ) -> Result:
     header, focal_length_mm = run.header, settings[0][0].focal_length_mm
-    first = next(info for setting in settings for record in setting for info in intact_frames(run, [record]))
+    first = _first_intact(run, chain(*settings))
+    assert first
     shot = replace(
         first.shot,
         model=first.shot.model or header.camera_model,
@@ -106,7 +112,11 @@ def _result(
         lens_model=first.shot.lens_model or header.lens,
     )
     labels = Labels(header.lens_id, header.operator, header.note)
-    recipe = {"protocol": header.protocol.model_dump(mode="json"), "bench": header.bench}
+    recipe = {
+        "protocol": header.protocol.model_dump(mode="json"),
+        "bench": header.bench,
+        "run": run.folder.resolve().name,
+    }
     result = panel_result(first.sensor, shot, measurements, options, labels, recipe)
     provenance = result.provenance
     if distance := run.distance(focal_length_mm):
@@ -128,19 +138,19 @@ def _focus_curve(stored: dict[str, Any]) -> FocusCurve:
 
 
 def intact_frames(run: Run, records: Sequence[FrameRecord]) -> list[FrameInfo]:
+    return list(filter(None, map_ahead(partial(_intact_frame, run), records)))
+
+
+def _intact_frame(run: Run, record: FrameRecord) -> FrameInfo | None:
     """The journal's settings stand in for EXIF, which a manual lens leaves empty or wrong."""
-
-    def describe(record: FrameRecord) -> FrameInfo | None:
-        if record.file in run.damaged_files(record):
-            return None
-        info = read_info(run.path(record), run.header.pitch_um)
-        shot = replace(
-            info.shot,
-            f_number=record.f_number or info.shot.f_number,
-            focal_length_mm=info.shot.focal_length_mm or record.focal_length_mm,
-            exposure_s=record.exposure_s,
-            iso=record.iso,
-        )
-        return replace(info, shot=shot)
-
-    return list(filter(None, map_ahead(describe, records)))
+    if record.file in run.damaged_files(record):
+        return None
+    info = read_info(run.path(record), run.header.pitch_um)
+    shot = replace(
+        info.shot,
+        f_number=record.f_number or info.shot.f_number,
+        focal_length_mm=info.shot.focal_length_mm or record.focal_length_mm,
+        exposure_s=record.exposure_s,
+        iso=record.iso,
+    )
+    return replace(info, shot=shot)
