@@ -2,9 +2,11 @@
 
 import csv
 import functools
+import itertools
 import math
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from mtflab.core.builtin import data_folder
 from mtflab.core.errors import InputError
@@ -18,6 +20,7 @@ _LARGEST_DIAGONAL_MM = 100
 _FULL_FRAME_DIAGONAL_MM = 43.27
 # The visible area of a RAW is a little larger than the camera's finished picture.
 _SIZE_TOLERANCE = 0.025
+_COLUMNS = ["makes", "models", "width_mm", "width_px", "height_px", "crop_widths_mm"]
 
 
 @dataclass(frozen=True)
@@ -87,16 +90,37 @@ def _table_key(make: str, model: str) -> tuple[str, str]:
 
 @functools.cache
 def _bodies() -> dict[tuple[str, str], _Body]:
+    return read_sensor_table(data_folder("calibration") / "sensors.csv")
+
+
+def read_sensor_table(path: Path) -> dict[tuple[str, str], _Body]:
+    """Users add rows to it, and may do so in a spreadsheet."""
     bodies: dict[tuple[str, str], _Body] = {}
-    with (data_folder("calibration") / "sensors.csv").open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            width_px = int(row["width_px"])
-            body = _Body(
-                pitch_um=round(1000 * float(row["width_mm"]) / width_px, 2),
-                width_px=width_px,
-                height_px=int(row["height_px"]),
-                crop_widths_mm=tuple(map(float, row["crop_widths_mm"].split())),
-            )
-            for make in row["makes"].split("|"):
-                bodies |= {_table_key(make, model): body for model in row["models"].split("|")}
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = csv.reader(file)
+        if [cell.strip().lower() for cell in next(rows, [])[: len(_COLUMNS)]] != _COLUMNS:
+            raise InputError(f"{path}, line 1: this must be {','.join(_COLUMNS)}, in UTF-8 and with commas.")
+        for row in rows:
+            if not any(cells := [cell.strip() for cell in row]):
+                continue
+            try:
+                body = _body(*cells[2:])
+            except (TypeError, ValueError, ZeroDivisionError):
+                raise InputError(
+                    f"{path}, line {rows.line_num}: '{','.join(row)[:80]}' is not a sensor. "
+                    "Write it like Canon,EOS 5D,35.8,4368,2912,"
+                ) from None
+            for make, model in itertools.product(cells[0].split("|"), cells[1].split("|")):
+                if all(key := _table_key(make.strip(), model.strip())):  # or it would fit an unnamed camera
+                    bodies[key] = body
     return bodies
+
+
+def _body(width_mm: str, width_px: str, height_px: str, crop_widths_mm: str = "", *beyond: str) -> _Body:
+    pitch_um = round(1000 * float(width_mm) / int(width_px), 2)
+    # A decimal comma shifts the cells, and leaves a pitch or a shape that no sensor has.
+    if any(beyond) or not (
+        _EXIF_RANGE_UM[0] <= pitch_um <= _EXIF_RANGE_UM[1] and int(height_px) <= int(width_px)
+    ):
+        raise ValueError
+    return _Body(pitch_um, int(width_px), int(height_px), tuple(map(float, crop_widths_mm.split())))

@@ -7,7 +7,7 @@ from mtflab.core.errors import InputError
 from mtflab.frames.decode import read_info
 from mtflab.frames.exif import Exif, FocalPlane
 from mtflab.frames.frame import Sensor, Shot
-from mtflab.frames.pitch import with_pitch
+from mtflab.frames.pitch import read_sensor_table, with_pitch
 from tests.frames.samples import write_dng
 
 
@@ -83,3 +83,22 @@ def test_every_body_in_the_table_is_found_as_itself():
             for model in row["models"].split("|"):
                 found, _ = pitch(row["makes"].split("|")[0], model, *size)
                 assert found * size[0] / 1000 == pytest.approx(float(row["width_mm"]), rel=0.002), model
+
+
+HEADING = "makes,models,width_mm,width_px,height_px,crop_widths_mm\r\n"
+
+
+def test_the_sensor_table_as_a_spreadsheet_saves_it(tmp_path):
+    (table := tmp_path / "a.csv").write_text(f"\ufeff{HEADING},,,,,\r\n Acme , One | Two, 36,6000,4000\r\n")
+    pitches = {key: body.pitch_um for key, body in read_sensor_table(table).items()}
+    assert pitches == {("acme", "one"): 6, ("acme", "two"): 6}
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [(HEADING.replace(",", ";"), 1), (f"{HEADING}A,B,35,9,6000,4000", 2), (f"{HEADING}A,B,24,4000,6000,", 2)],
+)
+def test_a_doubtful_line_of_the_sensor_table_is_named(tmp_path, text, line):
+    (table := tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=f"line {line}"):
+        read_sensor_table(table)
