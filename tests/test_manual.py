@@ -34,6 +34,10 @@ def commands(text):
     return re.findall(r"^(?:\$ |    )?mtflab (?=[a-z]+(?: [^\n]*)?$)(.*)$", text.replace("\\\n", " "), re.M)
 
 
+def shell_commands(page):
+    return commands("\n".join(blocks(page, r"\w+") + re.findall(r"^    mtflab .*", page.read_text(), re.M)))
+
+
 def draw_example_inputs():
     psf = Gaussians(((1, 0.8),))
     write_frame(Path("chart.dng"), closed_form_chart(1280, 960, 160, psf), SensorModel(1280, 960))
@@ -59,9 +63,7 @@ def test_readme_commands_and_python_examples_run(tmp_path, monkeypatch, capsys):
 @each_page
 def test_commands_parse(page):
     root = typer.main.get_command(build_app())
-    for line in commands(
-        "\n".join(blocks(page, r"\w+") + re.findall(r"^    mtflab .*", page.read_text(), re.M))
-    ):
+    for line in shell_commands(page):
         words, command = shlex.split(line, comments=True), root
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
