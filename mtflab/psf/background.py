@@ -26,7 +26,10 @@ class Background:
         centres_px = framing.centres_px
         reach_px = framing.radius_px if framing.lattice else max(framing.radius_px, _LEAST_SCATTERED_GAP_PX)
         roll = np.radians(framing.lattice.summary.roll_deg) if framing.lattice else 0.0
-        self._side = even((0.56 if framing.lattice else 0.8) * reach_px)
+        # On a lattice, the widest disc between four windows.
+        self._side = even((0.82 if framing.lattice else 0.9) * reach_px)
+        cells = np.arange(self._side // 2) - (self._side - 2) / 4
+        self._disc = np.flatnonzero(np.hypot(cells, cells[:, None]) <= self._side / 4)
         gaps_px = _around(centres_px, reach_px * np.exp(-1j * roll) * _CORNERS)
         margin = self._side / 2 + 2
         size = np.array([framing.sensor.width_px, framing.sensor.height_px])
@@ -58,7 +61,7 @@ class Background:
         fit = self._ridge.fit(means - usual)
         misses = means - usual - fit.predict(self._ridge.features)
         # What the surface cannot follow is taken from the nearest gaps, as far as it exceeds their noise.
-        noise_variance = 1.5 * noise_sd**2 / (self._side / 2) ** 2
+        noise_variance = 1.5 * noise_sd**2 / len(self._disc)
         real_share = np.maximum(1 - noise_variance / np.maximum(robust_sd(misses, axis=0) ** 2, 1e-12), 0)
         levels = usual + fit.predict(self._windows) + real_share * misses[self._nearest].mean(axis=1)
         sd = np.sqrt(fit.relative_variance(self._windows) * fit.noise_variance.mean())
@@ -70,9 +73,9 @@ class Background:
         half = self._side // 2
         values = cut_patches(image, self._gaps_px, self._side).values
         samples = values.reshape(-1, half, 2, half, 2).transpose(0, 2, 4, 1, 3).reshape(-1, 4, half * half)
-        low, middle, high = np.quantile(
-            samples[..., :: max(half * half // 40, 1)], [0.25, 0.5, 0.75], axis=-1
-        )
+        samples = samples.take(self._disc, axis=-1)
+        some = samples[..., :: max(len(self._disc) // 40, 1)]
+        low, middle, high = np.quantile(some, [0.25, 0.5, 0.75], axis=-1)
         spread = np.maximum((high - low) / 1.35, noise_sd)
         bulk = np.abs(samples - middle[..., None]) <= _CLIP_SDS * spread[..., None]
         return np.sum(samples, axis=-1, where=bulk, dtype=float) / np.maximum(bulk.sum(axis=-1), 1)

@@ -235,7 +235,7 @@ def test_lateral_colour_does_not_hide_that_all_points_fall_alike(tmp_path):
 
 
 def test_lateral_colour_of_a_sharp_lens(tmp_path):
-    drawing = Drawing(SIZE, spacing=42, parts=((1, 0.42, 0.42),))
+    drawing = Drawing(SIZE, spacing=42, parts=((1, 0.42, 0.42),), read_noise=1)
     measurement = measure_with_lateral_colour(drawing, tmp_path)
     assert not measurement.notes
     for channel, most in (("red", 0.01), ("green", 0.005), ("blue", 0.01)):
