@@ -16,12 +16,15 @@ NOT_PASSED_STATUS = 3
 _MOST_LINES = 12
 
 
-def end_with_verdicts(verdicts: Sequence[tuple[str, Result, Verdict]], page: Path | None = None) -> None:
-    """Each (name, result, verdict). Exits unless all pass."""
+def end_with_verdicts(
+    verdicts: Sequence[tuple[str, Result, Verdict]], page: Path | None = None, left_out: Sequence[str] = ()
+) -> None:
+    """Each (name, result, verdict). Exits unless all pass, and none was left out."""
     lines = [line for name, result, verdict in verdicts for line in ("", *_lines(name, result, verdict))]
     notes = [wording.SIMULATED] * any(result.identity.simulated for _, result, _ in verdicts)
     notes += dict.fromkeys(note for _, _, verdict in verdicts for note in verdict.notes)
     lines += ["", *(line for note in notes for line in wrap(note))] if notes else []
+    lines += [line for note in left_out for line in ("", *wrap(note))]
     outcomes = Counter(verdict.outcome for _, _, verdict in verdicts)
     if page:
         lines.append(f"Report: {page}")
@@ -31,7 +34,7 @@ def end_with_verdicts(verdicts: Sequence[tuple[str, Result, Verdict]], page: Pat
             "; ".join(f"{outcome}: {outcomes[outcome]}" for outcome in (PASS, TOO_CLOSE, FAIL)).capitalize(),
         ]
     console().print(wording.printable("\n".join(lines)))
-    if set(outcomes) != {PASS}:
+    if set(outcomes) != {PASS} or left_out:
         raise Exit(NOT_PASSED_STATUS)
 
 

@@ -10,7 +10,7 @@ from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.comparability import copy_name, same_body, same_figures, same_focal_length
 from mtflab.diagnosis.judging import judge
 from mtflab.diagnosis.mountings import FEWEST_MOUNTINGS
-from mtflab.jobs.loading import find_results, load_all
+from mtflab.jobs.loading import LeftOut, find_results, load_all
 from mtflab.jobs.output.publishing import write_derived
 from mtflab.report.pages import verdict_page
 from mtflab.results import wording
@@ -40,17 +40,18 @@ def check(
     *,
     reference: str | Path | None = None,
     out: str | Path | None = None,
+    left_out: LeftOut | None = None,
 ) -> list[Checked]:
     """A verdict for each result in `results`, which are left as they are.
 
     `limits` is a path or `starter`; without it, those of each run's protocol apply. `reference` holds
     repeated mountings of a sound lens, in place of the one that the limits name. `out` gets verdict.html and
-    verdict.json.
+    verdict.json. With `left_out`, results that cannot be read are noted there, and the others are judged.
     """
     given = load_limits(limits) if isinstance(limits, str | Path) else limits
     references: dict[Path, list[Catalogue]] = {}
     checked = []
-    for name, (file, result) in load_all(results).items():
+    for name, (file, result) in load_all(results, left_out).items():
         own = given or _limits_of_run(result, file)
         folder = Path(reference).expanduser() if reference else own.reference
         if folder and folder not in references:
@@ -67,8 +68,10 @@ def check(
             }
             for one in checked
         ]
-        text = strict_json({"format": "mtflab verdict", "format_version": 1, "results": entries}, indent=2)
-        page = verdict_page([(one.name, one.result, one.verdict) for one in checked])
+        unread = left_out.notes if left_out else []
+        heading = {"format": "mtflab verdict", "format_version": 1}
+        text = strict_json({**heading, "results": entries, "left_out": unread}, indent=2)
+        page = verdict_page([(one.name, one.result, one.verdict) for one in checked], unread)
         write_derived(Path(out).expanduser(), {VERDICT_FILE: text + "\n", VERDICT_PAGE: page})
     return checked
 

@@ -17,7 +17,7 @@ from mtflab.diagnosis.comparing import Comparison, compare_results
 from mtflab.diagnosis.fleet import FEWEST_FOR_LIMITS, proposed_rules, proposed_tilt_um
 from mtflab.diagnosis.readings import is_blind
 from mtflab.jobs.checking import load_mountings
-from mtflab.jobs.loading import load_all
+from mtflab.jobs.loading import LeftOut, load_all
 from mtflab.jobs.output.publishing import write_derived
 from mtflab.report.pages import comparison_page
 from mtflab.results import wording
@@ -50,12 +50,16 @@ def compare(
         check_writable(proposal.parent)
         if proposal.exists():
             raise InputError(f"{proposal} exists, and may hold your own limits. Name a new file.")
-    named, repeats = _each_once({name: result for name, (_, result) in load_all(results).items()})
+    left_out = LeftOut()
+    named, repeats = _each_once({name: result for name, (_, result) in load_all(results, left_out).items()})
+    if left_out.notes and len(named) < 2:
+        raise InputError(f"Only one of the results can be read. {left_out.notes[0]}")
     nyquist = min(result.sensor.geometry.nyquist_lp_mm for result in named.values())
     if frequency_lp_mm and frequency_lp_mm > nyquist:
         raise InputError(f"These sensors resolve up to {nyquist:.0f} lp/mm. Give a lower --frequency.")
     folder = None if reference is None else Path(reference).expanduser()
-    comparison = compare_results(named, frequency_lp_mm, load_mountings(folder) if folder else (), repeats)
+    mountings = load_mountings(folder) if folder else ()
+    comparison = compare_results(named, frequency_lp_mm, mountings, left_out.notes + repeats)
     limits_text = _proposal(comparison, folder) if proposal else ""
     if out is not None:
         files = {COMPARISON_FILE: _json(comparison), COMPARISON_PAGE: comparison_page(comparison)}

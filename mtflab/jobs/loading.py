@@ -25,13 +25,29 @@ def load(folder: str | Path) -> Result:
     return read_result(files[0])
 
 
-def load_all(paths: str | Path | Sequence[str | Path]) -> dict[str, tuple[Path, Result]]:
-    """Every (file, result) that `paths` stand for, by lens id or, where that does not tell, by folder."""
+class LeftOut(Progress):
+    """Keeps what `read_each` says of the results that it cannot read."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+
+def load_all(
+    paths: str | Path | Sequence[str | Path], left_out: LeftOut | None = None
+) -> dict[str, tuple[Path, Result]]:
+    """Every (file, result) that `paths` stand for, by lens id or, where that does not tell, by folder.
+
+    Without `left_out`, a result that cannot be read raises `InputError`.
+    """
     given = path_list(paths)
     files = list({file.resolve(): file for path in given for file in find_results(path)}.values())
     if not 0 < len(files) <= _MOST_AT_ONCE:
         raise InputError(f"Give from 1 to {_MOST_AT_ONCE} results, not {len(files)}.")
-    results = [read_result(file) for file in files]
+    read = dict(read_each(files, left_out)) if left_out else {file: read_result(file) for file in files}
+    files, results = list(read), list(read.values())
     places = [(file.parent if file.name == RESULT_FILE else file).resolve() for file in files]
     names = [result.identity.lens_id or place.name for result, place in zip(results, places, strict=True)]
     for depth in range(1, 1 + max(len(place.parts) for place in places)):

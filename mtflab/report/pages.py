@@ -61,9 +61,9 @@ def focus_page(curve: FocusCurve, camera: str | None = None, lens: str | None = 
     return render("focus.html", curve=curve, identity=Identity(lens_model=lens, camera_make=camera))
 
 
-def verdict_page(verdicts: Sequence[tuple[str, Result, Verdict]]) -> str:
+def verdict_page(verdicts: Sequence[tuple[str, Result, Verdict]], left_out: Sequence[str]) -> str:
     """Each (name, result, verdict)."""
-    return render("verdict.html", verdicts=verdicts)
+    return render("verdict.html", verdicts=verdicts, left_out=left_out)
 
 
 def comparison_page(compared: Comparison) -> str:

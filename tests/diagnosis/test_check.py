@@ -184,6 +184,19 @@ def test_the_command_exits_3_unless_every_lens_passes(cli, tmp_path):
     assert (tmp_path / "out/verdict.html").read_text() == "mine"
 
 
+def test_a_damaged_result_does_not_stop_the_others_and_does_not_pass(cli, tmp_path):
+    for name, level in (("first", 0.7), ("second", 0.71), ("damaged", 0.72)):
+        saved(tmp_path / "all" / name, copy(name, level=level))
+    (tmp_path / "all/damaged/result.nc").write_bytes(b"half a file")
+    checked = cli("check", tmp_path / "all", "--limits", "starter", "--out", tmp_path / "out")
+    assert checked.status == 3 and "PASS: second" in checked.text and "Left out" in checked.text
+    assert "damaged" in json.loads((tmp_path / "out/verdict.json").read_text())["left_out"][0]
+    assert "Left out" in (tmp_path / "out/verdict.html").read_text()
+    compared = cli("compare", tmp_path / "all")
+    assert compared.status == 0 and "Left out" in compared.text
+    assert cli("compare", tmp_path / "all/damaged", tmp_path / "all/first").status == 2
+
+
 def test_a_limits_file_names_its_reference_and_a_poor_reference_is_refused(cli, tmp_path):
     reference = mountings(soft_right=0.09, count=3)
     for name, result in zip("abc", [*reference[:2], reference[0]], strict=True):

@@ -31,8 +31,12 @@ def check(
 
     from mtflab.cli.verdicts import end_with_verdicts
     from mtflab.jobs import checking
+    from mtflab.jobs.loading import LeftOut
 
-    checked = checking.check(results, loaded, reference=reference, out=out)
+    left_out = LeftOut()
+    checked = checking.check(results, loaded, reference=reference, out=out, left_out=left_out)
     end_with_verdicts(
-        [(one.name, one.result, one.verdict) for one in checked], out and out / checking.VERDICT_PAGE
+        [(one.name, one.result, one.verdict) for one in checked],
+        out and out / checking.VERDICT_PAGE,
+        left_out.notes,
     )
