@@ -1,19 +1,22 @@
 """Tilt, field curvature and lateral colour of seeded lenses, from rendered and extracted frames.
 
-`python -m benchmarks.diagnosis [--count 100] [--first-seed 1000] [--keep DIR]`
+`python -m benchmarks.diagnosis [--count 100] [--first-seed 3000] [--keep DIR]`
 
 Every second lens is sound. The others have a tilt of 5 to 60 µm, decentring and coma on the axis. Each stands
 askew to the panel, and is swept through nine focus settings at open aperture, on a drive of unknown, uneven
 steps: one frame at each, and a longer one at the middle five. The sensor is small to save time, and holds
 the lens's whole field.
 
-The truth is where the forward model's MTF at 20 lp/mm peaks, searched at exact places with a square panel.
+The truth is where the forward model's MTF peaks, at the frequency that the diagnosis states, searched at
+exact places with a square panel. The true tilt is that surface's: the injected tilt, plus what decentring a
+curved field adds to it.
 """
 
 import argparse
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,11 +38,13 @@ from mtflab.psf.options import PsfOptions
 from mtflab.results.figures import CORNERS
 from mtflab.results.storage import RESULT_FILE, read_result, write_result
 from mtflab.simulation.bench import SimulatedBench
+from mtflab.simulation.field_otfs import DETAILS
 
 # This panel gives the small sensor the magnification of a full-frame bench, 1:55.
 PANEL = Panel(hole_diameter_um=150, spacing_mm=11, columns=40, rows=30)
 OPTIONS = PsfOptions(panel=PANEL, channels=("green",))
-SWEEP_STEPS, FARTHER_STEPS = range(-40, 41, 10), (-60, -50, 50, 60)
+SWEEP_STEPS, FARTHER_STEPS = range(-40, 41, 10), ((50, 60), (70, 80))
+OFFSET_SIGNS = {"negative offsets": -1, "positive offsets": 1}
 
 
 def bench_for(seed):
@@ -79,31 +84,33 @@ def measure_at(bench, steps):
 
 
 def measure(bench):
-    """The sweep is lengthened once if the diagnosis says that it does not reach the corner."""
-    measured = []
-    for places in (SWEEP_STEPS, FARTHER_STEPS):
+    """The sweep is extended, two settings at a time, in the direction that the diagnosis asks for."""
+    measured, places = [], SWEEP_STEPS
+    for farther in (*FARTHER_STEPS, ()):
         measured += [one for steps in places for one in measure_at(bench, steps)]
         infos, measurements = zip(*measured, strict=True)
         result = panel_result(infos[0].sensor, infos[0].shot, measurements, OPTIONS, Labels())
-        if "longer sweep" not in diagnose(result).named("field curvature").text:
+        text = diagnose(result).named("field curvature").text
+        places = [sign * steps for word, sign in OFFSET_SIGNS.items() if word in text for steps in farther]
+        if not places:
             break
     return result
 
 
-def true_focus_um(imager, right, down):
+def true_focus_um(imager, frequency_lp_mm, right, down):
     """(direction,): where the MTF peaks at a place given in corner distances."""
     x_px, y_px = np.array(imager.sensor.geometry.centre_px) + np.array([right, down]) * imager.corner_px
 
     def contrast(focus_um):
-        return replace(imager, focus_um=float(focus_um)).mtf(x_px, y_px, FOCUS_LP_MM)[:, 0]
+        return replace(imager, focus_um=float(focus_um)).mtf(x_px, y_px, frequency_lp_mm)[:, 0]
 
-    trials_um = imager.focus_um + imager.f_number * np.arange(-110, 111, 10)
-    curves = CubicSpline(trials_um, [contrast(focus_um) for focus_um in trials_um])
-    finer_um = np.linspace(trials_um[0], trials_um[-1], 4001)
-    return finer_um[np.argmax(curves(finer_um), axis=0)]
+    trials_um = imager.focus_um + imager.f_number * np.arange(-150, 151, 12)
+    squares = CubicSpline(trials_um, [contrast(focus_um) ** 2 for focus_um in trials_um])
+    finer_um = np.linspace(trials_um[0], trials_um[-1], 12001)
+    return finer_um[np.argmax(squares(finer_um), axis=0)]
 
 
-def truth_of(bench):
+def truth_of(bench, frequency_lp_mm):
     """The tilt as right + i down, each direction's curvature at the corner, and lateral colour there."""
     rig = bench.rig
     imager = Imager(rig.lens, rig.sensor, rig.lens.open_f_number, rig.best_focus_um)
@@ -114,10 +121,11 @@ def truth_of(bench):
         np.array([(x, y) for x in xs for y in ys]) * half,
         np.outer(x_weights, y_weights).ravel(),
     )
-    focus_um = np.array([true_focus_um(imager, *place).mean() for place in places])
+    focus_at = partial(true_focus_um, imager, frequency_lp_mm)
+    focus_um = np.array([focus_at(*place).mean() for place in places])
     tilt = (weights * focus_um) @ places / (weights @ places**2)
-    corners = [true_focus_um(imager, *(half * signs)) for signs in CORNERS.values()]
-    curvature = np.mean(corners, axis=0) - true_focus_um(imager, 0, 0).mean()
+    corners = [focus_at(*(half * signs)) for signs in CORNERS.values()]
+    curvature = np.mean(corners, axis=0) - focus_at(0, 0).mean()
 
     def gravity_px(channel):
         x_px, y_px = rig.sensor.geometry.centre_px
@@ -153,8 +161,11 @@ def scored(seed, keep):
         return np.array([(one.value, one.sd) if one else (np.nan, np.nan) for one in found]).T
 
     (size, degrees), (size_sd, _) = read("tilt", "at_corner_um", "direction_deg")
-    true_tilt, true_curvature, true_colour = truth_of(bench)
+    surface = diagnosis.surfaces[0]
+    true_tilt, true_curvature, true_colour = truth_of(bench, surface.frequency_lp_mm)
     curvature, curvature_sd = read("field curvature", "sagittal_outermost_um", "meridional_outermost_um")
+    if surface.reach() < 1:
+        curvature = curvature * np.nan
     colour, colour_sd = read("lateral colour", "red_outside_green_px", "blue_outside_green_px")
     return {
         "sound": seed % 2 == 0,
@@ -163,6 +174,8 @@ def scored(seed, keep):
         "tilt": size * np.exp(-1j * np.radians(degrees)),
         "tilt_sd": size_sd,
         "true_tilt": true_tilt,
+        "injected_tilt": complex(*bench.rig.lens.tilt_um),
+        "frequency_lp_mm": surface.frequency_lp_mm,
         "curvature_error": curvature - true_curvature,
         "curvature_sd": curvature_sd,
         "colour_error": colour - true_colour,
@@ -186,9 +199,11 @@ def report(board, name, errors, sds, allowed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--keep", type=Path, help="keep the measurements here, and reuse them")
     arguments = parser.parse_args()
+    # Interpolating between the draft's 7 x 5 places would move a fast lens's best focus by up to 4 µm.
+    DETAILS["draft"] = replace(DETAILS["draft"], nodes=(9, 7))
     rows = []
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.count):
         rows.append(row := scored(seed, arguments.keep))
@@ -200,6 +215,13 @@ def main():
     lenses = {key: np.array([row[key] for row in rows]) for key in rows[0]}
     tilt, truth, sound = lenses["tilt"], lenses["true_tilt"], lenses["sound"]
     size, board = np.abs(truth), Scoreboard()
+    injected = lenses["injected_tilt"]
+    near_injected = np.abs(tilt - injected) <= np.maximum(3, 0.05 * np.abs(injected))
+    print(f"Read below {FOCUS_LP_MM:g} lp/mm: {np.sum(lenses['frequency_lp_mm'] < FOCUS_LP_MM)} lenses")
+    print(
+        f"Decentring adds up to {np.abs(truth - injected).max():.1f} µm of tilt. Within 3 µm or 5% of the "
+        f"injected tilt alone: {near_injected.sum()} lenses"
+    )
     report(board, "Tilt within 3 µm or 5%", tilt - truth, lenses["tilt_sd"], np.maximum(3, 0.05 * size))
     turned_deg = np.degrees(np.angle(tilt[size > 20] / truth[size > 20]))
     report(board, "Direction within 10°, above 20 µm", turned_deg, None, 10)

@@ -1,7 +1,10 @@
 """A finding: one thing about a lens, in figures and in plain words."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from mtflab.results.traits import Quantity
 
@@ -85,3 +88,15 @@ def scaled(quantity: Quantity, factor: float) -> Quantity:
 
 def difference(one: Quantity, other: Quantity) -> Quantity:
     return Quantity(one.value - other.value, math.hypot(one.sd, other.sd))
+
+
+def pooled(quantities: Sequence[Quantity]) -> Quantity:
+    """Readings of one thing, of which a stray one counts for little.
+
+    The best reading's sd is mostly systematic, so the mean's is no less.
+    """
+    values, sds = np.array([(one.value, one.sd) for one in quantities]).T
+    middle = np.quantile(values, 0.5, weights=sds**-2, method="inverted_cdf")
+    weights = 1 / (sds**2 + ((values - middle) / CLEAR_SDS) ** 2)
+    mean = float(np.average(values, weights=weights))
+    return Quantity(mean, max(float(sds.min()), math.sqrt(np.average((values - mean) ** 2, weights=weights))))

@@ -7,44 +7,91 @@ and else in drive steps.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mtflab.core.arrays import Array, robust_sd
+from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
-from mtflab.diagnosis.grid import fit_weights, node_heights, node_places, sum_sd
-from mtflab.diagnosis.peaks import find_peaks
+from mtflab.diagnosis.curves import point_curves
+from mtflab.diagnosis.findings import CLEAR_SDS
+from mtflab.diagnosis.grid import nearest_nodes, node_heights, node_places
+from mtflab.diagnosis.peaks import Peaks, find_peaks
 from mtflab.diagnosis.skew import skew_tilt_um
+from mtflab.diagnosis.surface_fit import SurfaceFit
+from mtflab.field.bases import field_places
+from mtflab.field.evidence import near_samples
 from mtflab.psf.focus_scale import FocusScale, focus_scale, sweeps
-from mtflab.results.figures import main_channel
+from mtflab.results.figures import CORNERS, main_channel
+from mtflab.results.mtf import MtfValues
 from mtflab.results.result import Measurement, Result
 from mtflab.results.traits import Quantity
 
 FOCUS_LP_MM = 20.0
+# Where coma or a halo holds a peak below this share of the field's highest, the peak turns flat or double
+# and leaps from place to place. At half the frequency it is single again.
+_LEAST_PEAK_SHARES = {FOCUS_LP_MM: 0.78, FOCUS_LP_MM / 2: 0.55}
+_LEAST_PEAK = 0.5
+_FEW = 0.03  # of the points
+_LEAST_KEPT = 0.8  # of the peaks: a short sweep shows no fall at a low frequency
+_LEAST_BEYOND = 0.005  # of the curves
 _LEAST_COVERAGE = 0.4
+_FEWEST_POINTS = 8
 _CENTRE_REACH = 0.3
 _NEAR_THE_CORNER = 0.85
-_REWEIGHTINGS = 3
-_OUTLIER_SDS = 2.5
-_SIXTH_POWER_SDS = 4.0
+_LEAST_ORDER, _TILT_ORDER = 2, 3
+# The least share of each further power of r² that counts. Vignetting alone gives most lenses a sixth power.
+_LEAST_SHARES = (0.55, 0.0)
+
+
+class _Points(NamedTuple):
+    frequency_lp_mm: float
+    places_px: Array
+    peaks: Peaks  # (point, direction)
+
+    @property
+    def known(self) -> Array:
+        return np.isfinite(self.peaks.focus)
 
 
 @dataclass(frozen=True)
 class FocalSurface:
     geometry: Geometry
-    f_number: float | None
     channel: str
     scale: FocusScale | None
     skew_um: tuple[Quantity, Quantity] | None  # the tilt that the panel's skew made, where it was taken out
-    settings: Array  # the focus of each of the sweep's measurements, ascending
-    mtf: Array = field(repr=False)  # (setting, row, column, direction), at `FOCUS_LP_MM`
-    best: Array = field(repr=False)  # (row, column, direction); NaN where the sweep shows no peak
-    sd: Array = field(repr=False)
-    frequency_lp_mm: float = FOCUS_LP_MM
+    sweep: Sequence[Measurement] = field(repr=False)  # in the order of `settings`
+
+    @property
+    def f_number(self) -> float | None:
+        return self.sweep[0].f_number
 
     @property
     def unit(self) -> str:
         return "µm" if self.scale else "steps"
+
+    @property
+    def settings(self) -> Array:
+        """The focus of each measurement, ascending. Steps towards infinity bring the lens to the sensor."""
+        steps = np.array([one.focus_steps for one in self.sweep], float)
+        return self.scale.sensor_um(steps) if self.scale else -steps
+
+    @property
+    def frequency_lp_mm(self) -> float:
+        """Of tilt, curvature and the nodes. The centre is always read at `FOCUS_LP_MM`."""
+        return self._points.frequency_lp_mm
+
+    @cached_property
+    def node_mtf(self) -> MtfValues:
+        """(setting, row, column, direction)"""
+        read = [one.fields[self.channel].on_grid(self.frequency_lp_mm) for one in self.sweep]
+        return MtfValues(*(np.stack(planes)[..., 0] for planes in zip(*read, strict=True)))
+
+    @cached_property
+    def node_peaks(self) -> Peaks:
+        """(row, column, direction)"""
+        return self._peaks(self.node_mtf, *node_places(self.geometry))
 
     def length(self, value: float, sd: float) -> Quantity:
         """With the error of the scale, which all lengths share."""
@@ -52,80 +99,103 @@ class FocalSurface:
 
     def centre(self) -> Quantity | None:
         """Without the scale's error."""
-        heights = node_heights(self.geometry)
-        inside = (heights < _CENTRE_REACH) & np.isfinite(self.best).all(axis=-1)
-        if inside.sum() < _LEAST_COVERAGE * np.sum(heights < _CENTRE_REACH):
+        places_px, curves = point_curves(self.sweep, self.channel, self.geometry, FOCUS_LP_MM)
+        heights = self._heights(places_px)
+        near = np.argsort(heights)[: max(np.sum(heights < _CENTRE_REACH), 2 * _FEWEST_POINTS)]
+        points = self._read(FOCUS_LP_MM, places_px[near], MtfValues(*(plane[:, near] for plane in curves)))
+        covered = self._covered(points.places_px[points.known.all(axis=1)])
+        if covered[node_heights(self.geometry) < _CENTRE_REACH].mean() < _LEAST_COVERAGE:
             return None
-        features = np.stack([heights**0, heights**2, *node_places(self.geometry)])
-        return self._fit(
-            features, np.where(inside, self.best.mean(axis=-1), np.nan), self.sd.mean(axis=-1), np.eye(4)[:1]
-        )[0]
+        fit = SurfaceFit(points.places_px, points.peaks, self.geometry, order=1)
+        return fit.read(fit.terms_at(np.zeros((1, 2)))[0, 0])
 
     def tilt(self) -> tuple[Quantity, Quantity] | None:
-        """The focus one corner distance to the right, and down, on the plane that fits best. Without the
-        scale's error.
+        """The focus one corner distance to the right, and down, on the plane that best fits the whole frame.
 
-        Each place is set against the one opposite, so that curvature cancels even in a partial field.
+        Without the scale's error.
         """
-        odd = (self.best - self.best[::-1, ::-1]) / 2
-        known = np.isfinite(odd)
-        if known.any(axis=-1).mean() < _LEAST_COVERAGE:
+        points = self._points
+        if self._covered(points.places_px[points.known.any(axis=1)]).mean() < _LEAST_COVERAGE:
             return None
-        count = np.where(known.any(axis=-1), known.sum(axis=-1), np.nan)
-        odd, sd = (
-            np.where(known, plane, 0).sum(axis=-1) / count
-            for plane in (odd, np.hypot(self.sd, self.sd[::-1, ::-1]) / 2**0.5)
-        )
-        found = self._fit(np.stack(node_places(self.geometry)), odd, sd, np.eye(2))
+        fit = self._fits[_TILT_ORDER - _LEAST_ORDER]
+        nodes = np.column_stack([axis.ravel() for axis in node_places(self.geometry)])
+        slopes = [fit.read(row) for row in np.linalg.pinv(nodes) @ fit.terms_at(nodes).mean(axis=1)]
         skew_sds = [part.sd for part in self.skew_um] if self.skew_um else [0.0, 0.0]
         right, down = (
             Quantity(part.value, math.hypot(part.sd, more))
-            for part, more in zip(found, skew_sds, strict=True)
+            for part, more in zip(slopes, skew_sds, strict=True)
         )
         return right, down
 
     def reach(self) -> float:
         """The image height, in corner distances, up to which both directions' curvature can be told."""
-        paired = np.isfinite(self.best + self.best[::-1, ::-1]).all(axis=-1)
-        heights = np.sort(node_heights(self.geometry)[paired])
-        if len(heights) < _LEAST_COVERAGE * paired.size / 2:
+        places_px = self._points.places_px[self._points.known.all(axis=1)]
+        covered = self._covered(places_px)
+        heights = np.sort(self._heights(places_px)[covered[nearest_nodes(places_px, self.geometry)]])
+        if covered.mean() < _LEAST_COVERAGE / 2 or len(heights) < _FEWEST_POINTS:
             return 0.0
-        return 1.0 if heights[-4] > _NEAR_THE_CORNER else round(float(heights[-4]), 1)
+        return 1.0 if heights[-2] > _NEAR_THE_CORNER else round(float(heights[-2]), 1)
+
+    def short_ends(self) -> list[int]:
+        """1 if some of the field is sharpest behind the whole sweep, and −1 if in front of it."""
+        beyond = self._points.peaks.beyond
+        return [end for end in (1, -1) if np.sum(beyond == end) > _LEAST_BEYOND * beyond.size]
 
     def curvature(self, direction: int, heights: Sequence[float]) -> list[Quantity]:
-        """The focus at each height less that at the centre, with opposite places averaged."""
-        even, sd = (
-            (plane[..., direction] + plane[::-1, ::-1, direction]) / 2 for plane in (self.best, self.sd)
-        )
-        powers = 2 * np.arange(4)
-        wanted = np.power.outer(heights, powers) * (powers > 0)
-        features = node_heights(self.geometry) ** powers[:, None, None]
-        fits = (self._fit(features[:count], even, sd, wanted[:, :count]) for count in (3, 4))
-        found = []
-        for fourth, sixth in zip(*fits, strict=True):
-            # At the corner the sixth power magnifies every error, so it counts only as far as it is sure.
-            gap = sixth.value - fourth.value
-            share = max(0.0, 1 - (_SIXTH_POWER_SDS * sixth.sd / gap) ** 2) if gap else 0.0
-            found.append(self.length(fourth.value + share * gap, math.hypot(fourth.sd, gap / 2)))
+        """The mean focus at each height on the four half-diagonals, less that at the centre."""
+        half_frame = np.array([self.geometry.width_px, self.geometry.height_px]) / 2 / self.geometry.corner_px
+        corners, found = np.array(list(CORNERS.values())) * half_frame, []
+        for height in heights:
+            read = []
+            for fit in self._fits:
+                terms = fit.terms_at(np.vstack([[0, 0], height * corners]))[:, direction]
+                read.append(fit.read(terms[1:].mean(axis=0) - terms[0]))
+            found.append(self.length(*_blended(read)))
         return found
 
-    def _fit(self, features: Array, values: Array, sd: Array, wanted: Array) -> list[Quantity]:
-        """Sums of the coefficients of a robust fit: where a curve has two peaks, noise picks either."""
-        known = np.isfinite(values)
-        values, sd = np.where(known, values, 0), np.where(known, sd, np.median(sd[known]))
-        variance = sd**2 + np.median(sd) ** 2
-        weights = known / variance
-        for _ in range(_REWEIGHTINGS):
-            shares = fit_weights(features, weights)
-            terms = np.sum(shares * values, axis=(1, 2))
-            misfit = values - np.tensordot(terms, features, 1)
-            scatter = robust_sd(misfit[known])
-            weights = known / (variance + scatter**2 + (misfit / _OUTLIER_SDS) ** 2)
-        errors = np.hypot(sd, misfit / 2)
-        return [
-            Quantity(float(row @ terms), sum_sd(np.tensordot(row, shares, 1) * errors, self.geometry))
-            for row in wanted
-        ]
+    @cached_property
+    def _points(self) -> _Points:
+        def read(frequency_lp_mm: float) -> _Points:
+            curves = point_curves(self.sweep, self.channel, self.geometry, frequency_lp_mm)
+            return self._read(frequency_lp_mm, *curves)
+
+        points = read(FOCUS_LP_MM)
+        for frequency_lp_mm, least_share in _LEAST_PEAK_SHARES.items():
+            contrasts = points.peaks.contrast[np.isfinite(points.peaks.contrast)]
+            low, high = np.quantile(contrasts, [_FEW, 1 - _FEW]) if len(contrasts) else (1, 1)
+            if low > max(least_share * high, _LEAST_PEAK):
+                break
+            if (lower := read(frequency_lp_mm / 2)).known.sum() < _LEAST_KEPT * points.known.sum():
+                break
+            points = lower
+        return points
+
+    @cached_property
+    def _fits(self) -> list[SurfaceFit]:
+        orders = range(_LEAST_ORDER, _LEAST_ORDER + len(_LEAST_SHARES) + 1)
+        return [SurfaceFit(self._points.places_px, self._points.peaks, self.geometry, one) for one in orders]
+
+    def _read(self, frequency_lp_mm: float, places_px: Array, curves: MtfValues) -> _Points:
+        places = field_places(self.geometry, *places_px.T)[0]
+        return _Points(frequency_lp_mm, places_px, self._peaks(curves, *places.T))
+
+    def _peaks(self, curves: MtfValues, right: Array, down: Array) -> Peaks:
+        peaks = find_peaks(self.settings, curves)
+        if not self.skew_um:
+            return peaks
+        skew_um = self.skew_um[0].value * right + self.skew_um[1].value * down
+        return peaks._replace(focus=peaks.focus - skew_um[..., None])
+
+    def _heights(self, places_px: Array) -> Array:
+        return self.geometry.polar(*places_px.T)[0] / self.geometry.corner_mm
+
+    def _covered(self, places_px: Array) -> Array:
+        """The nodes among these points whose opposites are too: one side cannot tell tilt from curvature."""
+        x_px, y_px = self.geometry.grid()
+        if len(places_px) < _FEWEST_POINTS:
+            return np.zeros(x_px.shape, bool)
+        near = near_samples(places_px, x_px.ravel(), y_px.ravel(), regular=True).reshape(x_px.shape)
+        return near & near[::-1, ::-1]
 
 
 def focal_surfaces(result: Result) -> list[FocalSurface]:
@@ -134,26 +204,20 @@ def focal_surfaces(result: Result) -> list[FocalSurface]:
     scale = focus_scale(result) if by_aperture else None
     surfaces = []
     for _, sweep in by_aperture:
-        main = main_channel(sweep[0])
+        main, skew_um = main_channel(sweep[0]), skew_tilt_um(result, sweep) if scale else None
         for channel in sorted(sweep[0].fields, key=lambda channel: channel != main):
-            if len(some := {one.focus_steps: one for one in sweep if channel in one.fields}) > 2:
-                surfaces.append(_surface(result, list(some.values()), channel, scale))
+            if len(some := {one.focus_steps: one for one in sweep if channel in one.samples}) > 2:
+                ascending = [some[steps] for steps in sorted(some, reverse=True)]
+                surfaces.append(FocalSurface(result.sensor.geometry, channel, scale, skew_um, ascending))
     return surfaces
 
 
-def _surface(
-    result: Result, sweep: Sequence[Measurement], channel: str, scale: FocusScale | None
-) -> FocalSurface:
-    geometry = result.sensor.geometry
-    # Steps towards infinity bring the lens nearer the sensor.
-    sweep = sorted(sweep, key=lambda one: -one.focus_steps)
-    steps = np.array([one.focus_steps for one in sweep], float)
-    settings = scale.sensor_um(steps) if scale else -steps
-    read = [one.fields[channel].on_grid(FOCUS_LP_MM) for one in sweep]
-    mtf, random, systematic = (np.stack(planes)[..., 0] for planes in zip(*read, strict=True))
-    best, sd = find_peaks(settings, mtf, np.hypot(random, systematic))
-    skew_um = skew_tilt_um(result, sweep) if scale else None
-    if skew_um:
-        right, down = node_places(geometry)
-        best -= (skew_um[0].value * right + skew_um[1].value * down)[..., None]
-    return FocalSurface(geometry, sweep[0].f_number, channel, scale, skew_um, settings, mtf, best, sd)
+def _blended(by_order: Sequence[Quantity]) -> tuple[float, float]:
+    """At the corner each further power magnifies every error, so it counts only as far as it is sure."""
+    value, sd = by_order[0].value, by_order[0].sd
+    for finer, least_share in zip(by_order[1:], _LEAST_SHARES, strict=True):
+        gap = finer.value - value
+        share = max(least_share, 1 - (CLEAR_SDS * finer.sd) ** 2 / max(gap**2, 1e-12))
+        value += share * gap
+        sd = math.hypot(sd + share * (finer.sd - sd), least_share * (1 - share) * gap)
+    return value, sd

@@ -33,8 +33,10 @@ def sum_sd(weighted_sds: Array, geometry: Geometry, length: float = CORRELATION_
     return float(np.sqrt(max(np.sum(terms * (across @ terms @ along)), 0)))
 
 
-def fit_weights(features: Array, weights: Array) -> Array:
-    """(feature, row, column): what each node adds to each coefficient of a weighted least-squares fit."""
-    root = np.sqrt(weights)
-    rows = (features * root).reshape(len(features), -1)
-    return np.linalg.pinv(rows.T, rcond=1e-8).reshape(features.shape) * root
+def nearest_nodes(places_px: Array, geometry: Geometry) -> tuple[Array, Array]:
+    """The row and column for each (x, y)."""
+    columns, rows = (
+        np.abs(np.subtract.outer(at_px, nodes_px)).argmin(axis=1)
+        for at_px, nodes_px in zip(places_px.T, geometry.grid_axes(), strict=True)
+    )
+    return rows, columns

@@ -1,11 +1,6 @@
 """Findings that need the images of points: decentring, lateral colour, distortion and vignetting."""
 
-import math
-from collections.abc import Sequence
-
-import numpy as np
-
-from mtflab.diagnosis.findings import Arrow, Finding, is_clear, scaled, untold, with_margin
+from mtflab.diagnosis.findings import Arrow, Finding, is_clear, pooled, scaled, untold, with_margin
 from mtflab.results.result import Measurement, Result
 from mtflab.results.traits import Quantity, Traits
 
@@ -46,7 +41,7 @@ def lateral_colour(result: Result, measurement: Measurement) -> Finding:
         if one.f_number == f_number and one.traits and one.traits.height == traits.height
     ]
     shifts = {
-        channel: _pooled([one.lateral_colour_px[channel] for one in alike])
+        channel: pooled([one.lateral_colour_px[channel] for one in alike])
         for channel in traits.lateral_colour_px
     }
     parts = [
@@ -93,13 +88,6 @@ def vignetting(result: Result, measurement: Measurement) -> Finding:
     return Finding(
         name, measurement.f_number, is_clear(stops), text, {"stops": stops} | _height(result, traits)
     )
-
-
-def _pooled(quantities: Sequence[Quantity]) -> Quantity:
-    """The best reading's sd is mostly systematic, so the mean's is no less."""
-    values, sds = np.array([(one.value, one.sd) for one in quantities]).T
-    mean = float(np.average(values, weights=sds**-2))
-    return Quantity(mean, max(float(sds.min()), math.sqrt(np.average((values - mean) ** 2, weights=sds**-2))))
 
 
 def _where(result: Result, traits: Traits) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from mtflab.diagnosis.findings import pooled
 from mtflab.psf.focus_scale import magnification
 from mtflab.results.result import Measurement, Result
 from mtflab.results.traits import Quantity
@@ -16,10 +17,8 @@ def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Q
 
     With 1/v = 1/f − 1/u, an object nearer by the share s moves its image back by v·m·s.
     """
-    nearest_first = sorted(measurements, key=lambda one: abs(one.focus_steps))
-    nearness = next(
-        (one.traits.nearness for one in nearest_first if one.traits and one.traits.nearness), None
-    )
+    seen = [one.traits.nearness for one in measurements if one.traits and one.traits.nearness]
+    nearness = [pooled(shares) for shares in zip(*seen, strict=True)]
     ratio, focal_length_mm = magnification(result), result.identity.focal_length_mm
     if not (nearness and ratio and focal_length_mm):
         return None

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.units import format_f_number
 from mtflab.diagnosis.findings import Arrow, Finding, difference, is_clear, scaled, untold, with_margin
-from mtflab.diagnosis.focal_surface import FocalSurface
+from mtflab.diagnosis.focal_surface import FOCUS_LP_MM, FocalSurface
 from mtflab.results.result import Result
 from mtflab.results.traits import Quantity
 
 _TOO_SHORT = "Too little of the field is seen to pass through best focus. Sweep farther, or in smaller steps."
+_FARTHER = {1: "towards close focus (negative offsets)", -1: "towards infinity (positive offsets)"}
 # Assumed: a panel that bows by 3 mm, at 1:55.
 _FLATNESS_SD_UM = 1.0
 _DRIVE_RETURN_SD_STEPS = 0.5
@@ -29,7 +30,7 @@ def tilt_of(surface: FocalSurface) -> Arrow | None:
 def tilt(surface: FocalSurface) -> Finding:
     name, unit, arrow = "tilt", surface.unit, tilt_of(surface)
     if arrow is None:
-        return untold(name, surface.f_number, _TOO_SHORT)
+        return untold(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))
     geometry = surface.geometry
     diagonal_px = math.hypot(geometry.width_px, geometry.height_px)
     across = {
@@ -69,7 +70,7 @@ def curvature(surface: FocalSurface) -> list[Finding]:
     """Field curvature, and the astigmatism that is the gap between its two directions."""
     name, unit, reach = "field curvature", surface.unit, surface.reach()
     if not reach:
-        return [untold(name, surface.f_number, _TOO_SHORT)]
+        return [untold(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))]
     heights = {"mid_field": 0.5, "outermost": reach} if reach > 0.5 else {"outermost": reach}
     flatness = _FLATNESS_SD_UM if surface.scale else 0.0
     figures = {"outermost_height_mm": Quantity(reach * surface.geometry.corner_mm, 0.0)}
@@ -95,9 +96,17 @@ def curvature(surface: FocalSurface) -> list[Finding]:
             with_margin(figures[_key(f"{label}_mid_field", unit)], unit, signed=True) for label in DIRECTIONS
         )
         text += f" Halfway out they are at {' and '.join(halfway)}, where + is behind."
-    if reach < 1:
-        text += " A longer sweep, or a panel that fills the frame, would reach the corner."
+    if surface.frequency_lp_mm < FOCUS_LP_MM:
+        text += (
+            f" Best focus is read at {surface.frequency_lp_mm:g} lp/mm, since parts of the field have no "
+            f"clear peak at {FOCUS_LP_MM:g}."
+        )
+    if advice := _sweep_advice(surface):
+        text += advice
+    elif reach < 1:
+        text += " To reach the corner, points must fill the frame, far enough apart for their blur."
     curved = any(is_clear(focus) for focus in figures.values() if focus.sd)
+    figures["frequency_lp_mm"] = Quantity(surface.frequency_lp_mm, 0.0)
     gap = difference(outermost[1], outermost[0])
     gap_text = f"{where}, meridional lines {_against(gap, unit, 'sagittal ones')}."
     return [
@@ -170,6 +179,11 @@ def focus_shift(result: Result, surfaces: Sequence[FocalSurface]) -> Finding:
         _key(f"f{f_number:g}_behind_f{widest:g}", first.unit): shift for f_number, shift in shifts.items()
     }
     return Finding(name, None, any(map(is_clear, shifts.values())), text, figures)
+
+
+def _sweep_advice(surface: FocalSurface) -> str:
+    ways = " and ".join(_FARTHER[end] for end in surface.short_ends())
+    return ways and f" Part of the field is sharpest beyond the sweep: extend it {ways}."
 
 
 def _against(focus: Quantity, unit: str, other: str) -> str:

@@ -20,8 +20,9 @@ _LEAST_RANGE = 10
 
 
 def best_focus(surface: FocalSurface, corners: tuple[str, str]) -> Markup:
-    best, sd = (_along(surface, plane[..., None], corners)[..., 0] for plane in (surface.best, surface.sd))
-    reach = round_up(max(_LEAST_RANGE, greatest([np.abs(surface.best) + BAND_SDS * surface.sd])))
+    peaks = surface.node_peaks
+    best, sd = (_along(surface, plane[..., None], corners)[..., 0] for plane in (peaks.focus, peaks.sd))
+    reach = round_up(max(_LEAST_RANGE, greatest([np.abs(peaks.focus) + BAND_SDS * peaks.sd])))
     lines = line_pair(_heights_mm(surface), best.T, sd.T, COLOURS[0])
     return chart(
         "Best focus across the field",
@@ -34,7 +35,7 @@ def best_focus(surface: FocalSurface, corners: tuple[str, str]) -> Markup:
 
 def field_and_focus(surface: FocalSurface, corners: tuple[str, str], direction: str) -> Markup:
     index, (low, high) = DIRECTIONS.index(direction), surface.settings[[0, -1]]
-    curves = _along(surface, np.moveaxis(surface.mtf, 0, -1), corners)[:, index]
+    curves = _along(surface, np.moveaxis(surface.node_mtf.value, 0, -1), corners)[:, index]
     right, down = (
         sign * side / np.hypot(surface.geometry.width_px, surface.geometry.height_px)
         for sign, side in zip(
@@ -48,7 +49,7 @@ def field_and_focus(surface: FocalSurface, corners: tuple[str, str], direction: 
         if (known := np.isfinite(curve)).sum() > 1:
             through = PchipInterpolator(surface.settings[known], curve[known], extrapolate=False)
             picture[:, column] = through(levels + share * skew)
-    best = _along(surface, surface.best[..., None], corners)[:, index, 0]
+    best = _along(surface, surface.node_peaks.focus[..., None], corners)[:, index, 0]
     line = Line(_heights_mm(surface), best, "#1c2733", dashed=index == 1)
     axes = _height_axis(surface, corners), _focus_axis(surface, low, high)
     return chart(

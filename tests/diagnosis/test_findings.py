@@ -1,46 +1,14 @@
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mtflab.diagnosis.diagnosing import diagnose
-from mtflab.diagnosis.findings import with_margin
-from mtflab.diagnosis.peaks import find_peaks
+from mtflab.diagnosis.findings import pooled, with_margin
 from mtflab.jobs.output.publishing import publish
 from mtflab.results.traits import Quantity
 from tests.diagnosis.copies import LEFT_LESS_RIGHT_PER_SOFT_RIGHT, copy, measurement
-
-FOCUS = np.linspace(-200, 200, 9)
-
-
-@given(st.floats(-120, 120), st.floats(45, 150), st.floats(0.2, 1))
-def test_a_peak_is_found_between_the_settings(at, width, height):
-    curve = height / (1 + ((FOCUS - at) / width / 1.5) ** 2) ** 2
-    found, sd = find_peaks(FOCUS, curve[:, None], np.full((9, 1), 0.002))
-    assert abs(found[0] - at) < min(0.08 * (FOCUS[1] - FOCUS[0]), 3 * sd[0])
-
-
-def test_the_sd_of_a_peak_matches_its_scatter():
-    curves = 0.8 * np.exp(-(((FOCUS - 17) / 110) ** 2))[:, None] + np.random.default_rng(0).normal(
-        0, 0.01, (9, 400)
-    )
-    found, sd = find_peaks(FOCUS, curves, np.full(curves.shape, 0.01))
-    assert np.std(found) == pytest.approx(np.mean(sd), rel=0.2)
-
-
-@pytest.mark.parametrize(
-    "curve",
-    [
-        np.linspace(0.1, 0.8, 9),
-        np.full(9, 0.5),
-        np.full(9, np.nan),
-        np.r_[np.linspace(0.1, 0.8, 6), [np.nan] * 3],
-    ],
-)
-def test_a_curve_that_is_not_seen_to_fall_again_has_no_peak(curve):
-    assert np.isnan(find_peaks(FOCUS, curve[:, None], np.full((9, 1), 0.002))).all()
 
 
 @given(st.floats(-1e3, 1e3), st.floats(1e-4, 100))
@@ -82,3 +50,8 @@ def test_apertures_within_their_uncertainty_share_the_best_place():
     levels = {2.8: 0.6, 4: 0.75, 5.6: 0.752, 8: 0.7}
     best = diagnose(copy("L", *(measurement(f, level) for f, level in levels.items()))).named("best aperture")
     assert "centre is sharpest at f/5.6" in best.text and "but no different at f/4." in best.text
+
+
+def test_a_stray_reading_hardly_moves_a_pool():
+    found = pooled([Quantity(value, 0.5) for value in (0.1, -0.1, 9.0, 0.0, 0.2)])
+    assert abs(found.value) < 0.2 and 0.5 <= found.sd < 1
