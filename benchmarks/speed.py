@@ -57,13 +57,22 @@ def frames(kind, *descriptions):
     return work
 
 
-def results(least, options, statuses=(0,)):
+def results(options, statuses=(0,)):
     def work(size, store):
-        count, scale = by_size(size, (least, "small"), (least, "usual"), (10 * least, "usual"))
-        description = f"{count} x results of {1.6 if scale == 'small' else 50} MP"
-        return Work(description, [store.repeated("result", scale, count)], options, statuses=statuses)
+        count, scale = by_size(size, (1, "small"), (1, "usual"), (10, "usual"))
+        folder = store.repeated("result", scale, count)
+        return Work(results_described(count, scale), [folder], options, statuses=statuses)
 
     return work
+
+
+def compare(size, store):
+    count, scale = by_size(size, (2, "small"), (2, "usual"), (20, "usual"))
+    return Work(results_described(count, scale), [sorted(store.input("fleet", scale).iterdir())[:count]])
+
+
+def results_described(count, scale):
+    return f"{count} x results of {1.6 if scale == 'small' else 50} MP"
 
 
 def settings_file(store, name, values):
@@ -142,9 +151,9 @@ JOBS = {
     "extract": frames("bracket", "4 x 1.6 MP", "40 x 50 MP", "400 x 50 MP"),
     "estimate": frames("photos", "3.5 MP", "4 x 50 MP", "40 x 50 MP"),
     "edges": frames("chart", "1.6 MP", "50 MP", "10 x 50 MP"),
-    "export": results(1, {"out": OUT, "format": "npz"}),
-    "check": results(1, {"limits": "starter", "out": OUT}, statuses=(0, 3)),
-    "compare": results(2, {"out": OUT}),
+    "export": results({"out": OUT, "format": "npz"}),
+    "check": results({"limits": "starter", "out": OUT}, statuses=(0, 3)),
+    "compare": compare,
     "doctor": only_usual(Work("simulated bench", [], {"bench": "simulated"})),
     "init": only_usual(Work("what is connected", [])),
     **{

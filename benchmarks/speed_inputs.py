@@ -4,6 +4,7 @@ SCALE is small or usual. `speed_store.Store` calls this for whatever its folder 
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,7 @@ from mtflab import jobs
 from mtflab.frames.decode import read_frame
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
+from mtflab.results.storage import RESULT_FILE, write_result
 
 SIZES_PX = {"small": (1536, 1024), "usual": (8688, 5792)}
 LENS = "plain-f2.8"
@@ -52,6 +54,17 @@ def mono(folder, scale, store):
 
 def result(folder, scale, store):
     jobs.extract(store.input("bracket", scale), folder)
+
+
+def fleet(folder, scale, store):
+    """The result under 20 lens ids, as `compare` drops mere copies. It reads no PSFs, so none are kept."""
+    first = jobs.load(store.input("result", scale))
+    measurements = tuple(replace(one, psfs=None) for one in first.measurements)
+    for index in range(20):
+        identity = replace(first.identity, lens_id=f"copy-{index:02}")
+        (folder / identity.lens_id).mkdir()
+        copy = replace(first, identity=identity, measurements=measurements)
+        write_result(copy, folder / identity.lens_id / RESULT_FILE)
 
 
 def photos(folder, scale, store):
@@ -91,7 +104,9 @@ def calibration(folder, scale, store):
     jobs.defocus_calibrate(folder / "system.yaml", folder, quick=True)
 
 
-KINDS = {one.__name__: one for one in (bracket, compressed, mono, result, photos, chart, edge, calibration)}
+KINDS = {
+    one.__name__: one for one in (bracket, compressed, mono, result, fleet, photos, chart, edge, calibration)
+}
 
 if __name__ == "__main__":
     kind, scale, root = sys.argv[1:]
