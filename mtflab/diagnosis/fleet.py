@@ -21,7 +21,6 @@ from mtflab.results.verdict import Figure
 FEWEST_COPIES, FEWEST_FOR_LIMITS = 3, 5
 _RANKED_BY = ("centre", "mid-field", "weakest corner")
 _OUTLIER_SDS = 3.0
-_SD_PER_MEDIAN_SIZE = 1.4826
 
 
 @dataclass(frozen=True)
@@ -142,9 +141,8 @@ def _greatest_size(entries: Sequence[Entry], figures: Sequence[Figure]) -> float
     allowances = []
     for figure in figures:
         if len(found := list(filter(None, (entry.read(figure) for entry in entries)))) >= FEWEST_FOR_LIMITS:
-            allowances.append(
-                _allowance(found, _SD_PER_MEDIAN_SIZE * median(abs(one.value) for one in found))
-            )
+            about_zero = np.outer([1, -1], [one.value for one in found])
+            allowances.append(_allowance(found, robust_sd(about_zero)))
     return max(allowances, default=None)
 
 

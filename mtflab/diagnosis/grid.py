@@ -12,9 +12,9 @@ from mtflab.results.figures import CORRELATION_LENGTH
 @functools.lru_cache
 def node_places(geometry: Geometry) -> tuple[Array, Array]:
     """(right, down) from the centre in corner distances, each (row, column)."""
-    corner_px = geometry.corner_mm / geometry.pitch_mm
     right, down = (
-        (axis - middle) / corner_px for axis, middle in zip(geometry.grid(), geometry.centre_px, strict=True)
+        (axis - middle) / geometry.corner_px
+        for axis, middle in zip(geometry.grid(), geometry.centre_px, strict=True)
     )
     return right, down
 

@@ -41,7 +41,7 @@ def find_peaks(focus: Array, curves: MtfValues) -> Peaks:
     best = np.argmax(np.nan_to_num(value), axis=1)
     peak = np.take_along_axis(value, best[:, None], 1)
     fitted = _main_lobe(value, best, peak)
-    falls = fitted.any(axis=1)
+    falls: Array = np.any(fitted, axis=1)
     fitted &= ~_has_rival(value, random, best, peak)[:, None]
     # A cubic through four lopsided settings would take a wide foot for a skewed top.
     degrees = np.select([fitted.sum(axis=1) > 4, fitted.any(axis=1)], [4, 2])

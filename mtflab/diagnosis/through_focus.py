@@ -14,7 +14,10 @@ from mtflab.diagnosis.focal_surface import FOCUS_LP_MM, FocalSurface
 from mtflab.results.result import Result
 from mtflab.results.traits import Quantity
 
-_TOO_SHORT = "Too little of the field is seen to pass through best focus. Sweep farther, or in smaller steps."
+_TOO_SHORT = (
+    "Too little of the field is seen to pass through best focus. "
+    "Sweep farther or in smaller steps, with points all over the frame."
+)
 _FARTHER = {1: "towards close focus (negative offsets)", -1: "towards infinity (positive offsets)"}
 # Assumed: a panel that bows by 3 mm, at 1:55.
 _FLATNESS_SD_UM = 1.0

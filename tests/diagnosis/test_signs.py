@@ -8,6 +8,7 @@ import pytest
 from mtflab.config.limits import Limits
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.judging import judge
+from mtflab.diagnosis.skew import skew_tilt_um
 from mtflab.report.pages import render
 from tests.diagnosis.traced import CORNER, IMAGE_DISTANCE, SENSOR, Room, result_of
 
@@ -190,3 +191,20 @@ def test_the_fan_that_is_out_of_focus_blurs_the_lines_that_cross_it(tmp_path, co
     assert (
         diagnose(result_of([room.measure(tmp_path)])).named("astigmatism").text.startswith(f"Lines {softer}")
     )
+
+
+def test_stray_light_that_slopes_under_the_points_is_no_lateral_colour(tmp_path):
+    blurred = Room(red_glow=0.1).measure(tmp_path, steps=35)
+    assert blurred.traits.lateral_colour_px["red"].value == pytest.approx(0, abs=0.02)
+
+
+def test_a_colour_that_outgrows_its_window_widens_the_margin(tmp_path):
+    blurred = Room(corner_flare=0.05, sooner=(0, 0, 0.08)).measure(tmp_path, steps=-35)
+    blue = blurred.traits.lateral_colour_px["blue"]
+    assert abs(blue.value) < 3 * blue.sd
+
+
+def test_the_coma_of_a_decentred_lens_is_not_taken_for_the_panels_skew(tmp_path):
+    measured = Room(corner_flare=0.025, rim_pushed=(0.015, 0), corner_sooner=0.06).measure(tmp_path, -12)
+    right, down = skew_tilt_um(result_of([measured]), [measured])
+    assert np.hypot(right.value, down.value) < 0.5

@@ -44,6 +44,8 @@ class Room:
     corner_stretch: float = 0.0
     corner_light: float = 1.0
     rim_pushed: tuple = (0.0, 0.0)  # along X and Y: coma that is the same everywhere
+    corner_flare: float = 0.0  # coma that points outwards, and grows from the centre
+    red_glow: float = 0.0  # stray light at the centre, against the brightest pixel; none at the corners
 
     def landings(self, steps, colour):
         """(pinhole, ray, 2) on the sensor, and each pinhole's brightness."""
@@ -65,7 +67,8 @@ class Room:
         slope = chief * (1 + self.magnified[colour] + self.corner_stretch * height2)
         slope = slope + pupil / depth - pupil / FOCAL_LENGTH - bent / IMAGE_DISTANCE**2
         travel = IMAGE_DISTANCE - steps * STEP - (chief * IMAGE_DISTANCE @ self.sensor_lean)[..., None]
-        pushed = (zone2 * self.rim_pushed + 2 * zone * (zone @ self.rim_pushed)[..., None]) / 3
+        coma = self.rim_pushed + self.corner_flare * field
+        pushed = (zone2 * coma + 2 * zone * np.sum(zone * coma, axis=-1, keepdims=True)) / 3
         return pupil + slope * travel + pushed, self.corner_light ** height2[:, 0, 0]
 
     def photograph(self, steps):
@@ -79,6 +82,8 @@ class Room:
             upright = np.rot90(_soft_dots(row, column, np.repeat(light, _RAYS)), 2)
             for site_row, site_column in SENSOR.sites(channel):
                 mosaic[site_row::2, site_column::2] = upright[site_row::2, site_column::2]
+        height_mm = SENSOR.geometry.polar(*np.indices(mosaic.shape)[::-1])[0]
+        mosaic[::2, ::2] += self.red_glow * mosaic.max() * (1 - (height_mm[::2, ::2] / CORNER) ** 2)
         signal = mosaic * 30_000 / mosaic.max()
         noise = np.sqrt(4 + signal / 4) * np.random.default_rng(steps + 100).standard_normal(signal.shape)
         return np.rint(signal + noise + 500).astype(np.uint16)
