@@ -16,6 +16,7 @@ from mtflab.frames.dng import dng_bytes
 from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.training.scenes import dead_leaves_scene
+from tests.acquisition.benches import measure, tiny_bench
 from tests.support.simulated import small_bench, well_exposed_frame
 
 NAMES = ('=1+1,"a"</title><blink>{{ 7*7 }}[/b]', "../../<blink onload=x> $(up)")
@@ -102,3 +103,12 @@ def test_estimate_passes_over_a_zooms_stray_picture_but_not_a_broken_run(cli, tm
     ran = cli("estimate", given, "--out", tmp_path / "second")
     assert (ran.status, "broken" in ran.text) == (1, True)
     assert jobs.load(tmp_path / "second").identity.lens_model == "Zoom"
+
+
+def test_a_broken_frame_beside_a_run_does_not_stop_the_estimate_from_its_photographs(cli, tmp_path):
+    measure(tiny_bench(), tmp_path / "in/run", frames=1, photos=2)
+    assert jobs.load(tmp_path / "in/run/estimate").reference.provenance.method == "psf"
+    (tmp_path / "in/half.dng").write_bytes(b"II*\0junk")
+    ran = cli("estimate", tmp_path / "in", "--out", tmp_path / "out")
+    assert (ran.status, "half.dng is cut short" in ran.text) == (0, True)
+    assert len(jobs.load(tmp_path / "out").measurements[0].frames) == 2
