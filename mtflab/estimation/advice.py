@@ -25,6 +25,7 @@ _REJECTIONS = {
     Flag.ONE_DIRECTIONAL: ("edges that all run one way", "Choose detail that runs in every direction."),
     Flag.DEFOCUSED: ("out of focus", "Choose a flat or distant subject, and focus with care."),
     Flag.SHAKEN: ("shaken", "Use a tripod or a shorter exposure."),
+    Flag.POINT_LIKE: ("only hot pixels or points of light", "For pinholes or stars, use `mtflab extract`."),
     Flag.OFF_PATTERN: (
         "off the Joshi pattern",
         "Cover the frame with the pattern, a quadrant at a time if need be. Other subjects need no --model.",
@@ -36,7 +37,7 @@ _REGIONS = (
     ("bottom left", "bottom", "bottom right"),
 )
 _MOST_UNSEEN_SHARE, _MOST_REJECTED_SHARE = 0.25, 0.3
-_ENOUGH_PHOTOS = 8
+_ENOUGH_SCENES = 8
 _HIGHEST_TRAINED_ISO = 1600
 # Softer than this, at a fraction of Nyquist, at its best, is beyond nearly every blur trained on.
 _FOCUS_FRACTION, _LEAST_FOCUSED_MTF = 0.19, 0.2
@@ -74,6 +75,8 @@ def nothing_usable(flags: Array) -> str:
     counts = _counts(flags)
     found = ", ".join(f"{count} are {_REJECTIONS[flag][0]}" for flag, count in counts.items())
     cure = _REJECTIONS[next(iter(counts), Flag.FEATURELESS)][1]
+    if Flag.POINT_LIKE in list(counts)[1:]:
+        cure += " " + _REJECTIONS[Flag.POINT_LIKE][1]
     share = f"of {len(flags)} patches, {found}" if found else "their detail leaves every figure too unsure"
     return f"The photographs say too little about the lens: {share}. {cure}"
 
@@ -122,17 +125,20 @@ def what_to_shoot(field: MtfField, flags: Array) -> list[str]:
     return notes
 
 
-def about_the_subject(model: Model, photo_count: int) -> list[str]:
+def about_the_subject(model: Model, scenes: Array) -> list[str]:
+    """`scenes` numbers the view in each photograph that was used."""
     if model.description.pattern_only:
         return [
             "Only patches on the Joshi pattern were read, by the model tuned to it. The print's own blur "
             "counts as the lens's, so keep to the distances that `mtflab target` states."
         ]
-    if photo_count >= _ENOUGH_PHOTOS:
+    photo_count, scene_count = len(scenes), len(set(scenes))
+    if scene_count >= _ENOUGH_SCENES:
         return []
+    repeated = f" of {scene_count} scene{'s' * (scene_count > 1)}" if scene_count < photo_count else ""
     return [
-        f"This rests on {photo_count} photograph{'s' * (photo_count > 1)}. A soft or unusually crisp "
-        f"subject shifts the whole chart, so shoot about {_ENOUGH_PHOTOS} different scenes."
+        f"This rests on {photo_count} photograph{'s' * (photo_count > 1)}{repeated}. A soft or unusually "
+        f"crisp subject shifts the whole chart, so shoot about {_ENOUGH_SCENES} different scenes."
     ]
 
 

@@ -20,7 +20,6 @@ _SOFT_RING_RATIO, _RING_WIDTH, _RING_QUANTILE = 0.45, 0.15, 0.85
 _REJECTION_ROUNDS = 4
 # An allowance, not a measurement: calibration sees a perfect pattern, and a blur that is even over each cell.
 _LEAST_PATTERN_SD = 0.01
-_SAME_SCENE_CORRELATION = 0.97
 
 
 @dataclass(frozen=True)
@@ -35,13 +34,20 @@ class DirectionFit:
 
 class FieldFitter:
     def __init__(
-        self, readings: Readings, singles: tuple[Array, Array], slots: Slots, geometry: Geometry, model: Model
+        self,
+        readings: Readings,
+        singles: tuple[Array, Array],
+        scenes: Array,
+        slots: Slots,
+        geometry: Geometry,
+        model: Model,
     ) -> None:
+        """`scenes` numbers each photograph's view. Repeats of one view share that view's error."""
         self._readings, self._slots, self._geometry, self._model = readings, slots, geometry, model
         self._single, self._single_sd = (sharpness(plane, model) for plane in singles)
         self._places = self._from_centre(readings.x_px, readings.y_px)
         self._nodes = self._from_centre(*(axis.ravel() for axis in geometry.grid()))
-        self._scenes = scenes_of(readings)
+        self._scenes = scenes[readings.photo]
 
     def fit(self, direction: int, chosen: Array, has_depth: bool) -> DirectionFit | None:
         """None if the `chosen` patches are too few.
@@ -109,8 +115,7 @@ class FieldFitter:
 
     def _near(self, chosen: Array) -> Array:
         """Whether each node has a used patch within reach."""
-        corner_px = self._geometry.corner_mm / self._geometry.pitch_mm
-        reach = max(_REACH, self._model.patch_format.window_px / corner_px)
+        reach = max(_REACH, self._model.patch_format.window_px / self._geometry.corner_px)
         _, firsts = np.unique(self._readings.slot[chosen], return_index=True)
         return np.square(self._nodes[:, None] - self._places[chosen][firsts]).sum(2).min(1) <= reach**2
 
@@ -119,14 +124,4 @@ class FieldFitter:
         return self._from_centre(pools.x_px, pools.y_px), values, sd
 
     def _from_centre(self, x_px: Array, y_px: Array) -> Array:
-        geometry = self._geometry
-        return (np.column_stack([x_px, y_px]) - geometry.centre_px) * (geometry.pitch_mm / geometry.corner_mm)
-
-
-def scenes_of(readings: Readings) -> Array:
-    """Each patch's scene, named by its first photograph. Repeats of one view share that view's error."""
-    light = np.log(np.maximum(readings.brightness, 1e-3)).reshape(readings.photo.max() + 1, -1)
-    light -= light.mean(1, keepdims=True)
-    light /= np.linalg.norm(light, axis=1, keepdims=True) + 1e-9
-    alike = (light @ light.T > _SAME_SCENE_CORRELATION) | np.eye(len(light), dtype=bool)
-    return alike.argmax(1)[readings.photo]
+        return (np.column_stack([x_px, y_px]) - self._geometry.centre_px) / self._geometry.corner_px

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from mtflab.core.arrays import Array
+from mtflab.core.channels import leading_channel
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
@@ -15,9 +16,9 @@ from mtflab.estimation import advice
 from mtflab.estimation.field_fit import DirectionFit, FieldFitter
 from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
-from mtflab.estimation.photographs import PhotoReader
+from mtflab.estimation.photographs import Photographs, PhotoReader
 from mtflab.estimation.pooling import read_singly
-from mtflab.estimation.readings import Readings, Slots
+from mtflab.estimation.readings import Slots
 from mtflab.estimation.soft_frames import FrameReview, review_frames
 from mtflab.frames.frame import FrameInfo
 from mtflab.results.mtf import Flag, MtfField, MtfSamples, field_frequencies
@@ -49,12 +50,12 @@ def estimate_setting(
     plane, plane_notes = _fitting_plane(options.focus_plane, frames[0])
     photographs = PhotoReader(channels, slots, plane, progress).read(frames, model)
     model, readings, read = photographs.model, photographs.readings, photographs.read
-    main = "green" if "green" in channels else channels[0]
+    main = leading_channel(channels)
     fields, samples = {}, {}
     with progress.task("Fitting the field"):
         review = review_frames(readings[main], slots, geometry, model)
         for channel in channels:
-            field, samples[channel] = _fit_channel(readings[channel], review, slots, geometry, model, options)
+            field, samples[channel] = _fit_channel(photographs, channel, review, slots, geometry, options)
             if field is not None:
                 fields[channel] = field
     if main not in fields:
@@ -68,7 +69,7 @@ def estimate_setting(
     ]
     used = [index for index, use in enumerate(uses) if use.left_out_because is None]
     notes = plane_notes + advice.what_to_shoot(fields[main], samples[main].flags)
-    notes += advice.about_the_subject(model, len(used))
+    notes += advice.about_the_subject(model, photographs.scenes[used])
     notes += [
         f"The {channel} channel shows too little detail for a chart."
         for channel in channels
@@ -93,16 +94,17 @@ def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPla
 
 
 def _fit_channel(
-    readings: Readings,
+    photographs: Photographs,
+    channel: str,
     review: FrameReview,
     slots: Slots,
     geometry: Geometry,
-    model: Model,
     options: EstimateOptions,
 ) -> tuple[MtfField | None, MtfSamples]:
+    readings, model = photographs.readings[channel], photographs.model
     singles = read_singly(readings, model)
     flags = np.where(readings.flags, readings.flags, review.flags[readings.photo]).astype(np.uint16)
-    fitter = FieldFitter(readings, singles, slots, geometry, model)
+    fitter = FieldFitter(readings, singles, photographs.scenes, slots, geometry, model)
     fits = [
         fitter.fit(direction, has_detail & (flags == 0), options.has_depth)
         for direction, has_detail in enumerate(readings.directions.T)

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from mtflab.core.arrays import Array
 from mtflab.core.atomic import write_atomically
 from mtflab.core.builtin import find_file
-from mtflab.core.errors import InputError
+from mtflab.core.errors import InputError, is_out_of_memory
 from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
 
 DEFAULT_MODEL, PATTERN_MODEL = "default", "pattern"
@@ -131,6 +131,8 @@ def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
             parts = {part: archive.read(part) for part in (TRUNK, HEAD, WEIGHTS)}
         return Model(str(name), Description.model_validate_json(text), parts)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, cv2.error) as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(f"{path} is not a model written by mtflab train, or it is damaged.") from error
 
 

@@ -10,12 +10,16 @@ from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import Progress
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.estimation.model import DEFAULT_MODEL, PATTERN_MODEL, Model, load_model
-from mtflab.estimation.pattern_area import find_pattern
+from mtflab.estimation.pattern_area import PatternArea, find_pattern
 from mtflab.estimation.readings import Readings, Slots, read_patches
+from mtflab.estimation.repeats import fingerprint, scenes_of
 from mtflab.frames.decode import FrameError, read_frame
-from mtflab.frames.frame import Frame, FrameInfo
+from mtflab.frames.frame import MONO, Frame, FrameInfo
 from mtflab.results.mtf import Flag
 from mtflab.results.result import FrameUse
+
+# Between the four sites of a 2x2 cell, in a sensor without colour filters.
+_MOST_SITE_DIFFERENCE, _DARK_DIFFERENCE_DN = 0.1, 16
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Photographs:
     model: Model
     readings: dict[str, Readings]  # by channel
     read: list[FrameInfo]
+    scenes: Array  # for each that was read, a number that repeats of one view share
     unread: list[FrameUse]
 
 
@@ -34,11 +39,12 @@ class PhotoReader:
     progress: Progress
 
     def read(self, frames: Sequence[FrameInfo], model: Model, may_switch: bool = True) -> Photographs:
-        """The default model gives way to the pattern's if every photograph shows the pattern."""
+        """The default model gives way to the pattern's if most photographs show the pattern."""
         parts: dict[str, list[Readings]] = {channel: [] for channel in self.channels}
         read: list[FrameInfo] = []
+        fingerprints: list[Array] = []
         errors: list[tuple[FrameUse, FrameError]] = []
-        chosen = model
+        chosen, plain_count = model, 0
         may_switch = may_switch and model.name == DEFAULT_MODEL
         with self.progress.task("Reading the photographs", len(frames)) as advance:
             for info, frame in zip(frames, map_ahead(_decode, frames, most_workers=1), strict=True):
@@ -48,36 +54,53 @@ class PhotoReader:
                     errors.append((use, frame))
                     self.progress.note(f"Left out: {frame}")
                     continue
-                sought = chosen.description.pattern_only or (may_switch and not read)
-                area = find_pattern(frame) if sought else None
+                is_open = may_switch and 2 * plain_count < len(frames)
+                area = find_pattern(frame) if is_open or chosen.description.pattern_only else None
+                plain_count += area is None
+                # The first photograph is the best guess at the rest.
                 if may_switch and area and not read:
                     chosen = load_model(PATTERN_MODEL)
-                if chosen is not model and not area:
-                    break
-                window_px = chosen.patch_format.window_px
                 for channel in self.channels:
-                    found = read_patches(frame, len(read), channel, self.slots, chosen)
-                    if chosen.description.pattern_only:
-                        off = ~area.holds(found.x_px, found.y_px, window_px) if area else True
-                        found = _without(found, off, Flag.OFF_PATTERN)
-                    if self.plane:
-                        off = self.plane.is_off(frame, found.x_px, found.y_px, window_px)
-                        found = _without(found, off, Flag.DEFOCUSED)
-                    parts[channel].append(found)
+                    parts[channel].append(self._patches(frame, len(read), channel, chosen, area))
                 read.append(info)
-        if len(read) + len(errors) < len(frames):
-            return self.read(frames, model, may_switch=False)
+                fingerprints.append(fingerprint(frame))
         if not read:
             raise errors[0][1]
+        if may_switch and (mostly_pattern := 2 * plain_count < len(read)) == (chosen is model):
+            return self.read(frames, load_model(PATTERN_MODEL) if mostly_pattern else model, may_switch=False)
         readings = {channel: Readings.joined(parts.pop(channel)) for channel in self.channels}
-        return Photographs(chosen, readings, read, [use for use, _ in errors])
+        return Photographs(chosen, readings, read, scenes_of(fingerprints), [use for use, _ in errors])
+
+    def _patches(
+        self, frame: Frame, photo: int, channel: str, model: Model, area: PatternArea | None
+    ) -> Readings:
+        found, window_px = (
+            read_patches(frame, photo, channel, self.slots, model),
+            model.patch_format.window_px,
+        )
+        if model.description.pattern_only:
+            off = ~area.holds(found.x_px, found.y_px, window_px) if area else True
+            found = _without(found, off, Flag.OFF_PATTERN)
+        if self.plane:
+            found = _without(
+                found, self.plane.is_off(frame, found.x_px, found.y_px, window_px), Flag.DEFOCUSED
+            )
+        return found
 
 
 def _decode(info: FrameInfo) -> Frame | FrameError:
     try:
-        return read_frame(info.path, info.sensor.pitch_um)
+        frame = read_frame(info.path, info.sensor.pitch_um)
     except FrameError as error:
         return error
+    if frame.sensor.pattern == MONO and _is_mosaic(frame.pixels):
+        return FrameError(info.path, "is a colour mosaic saved as grey; use the RAW file or a DNG")
+    return frame
+
+
+def _is_mosaic(pixels: Array) -> bool:
+    levels = [np.median(pixels[row:-1:8, column:-1:8]) for row in (0, 1) for column in (0, 1)]
+    return bool(np.ptp(levels) > max(_MOST_SITE_DIFFERENCE * np.mean(levels), _DARK_DIFFERENCE_DN))
 
 
 def _without(readings: Readings, rejected: Array | bool, flag: Flag) -> Readings:

@@ -10,6 +10,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
+from mtflab.estimation.haze import haze_level
 from mtflab.estimation.model import Model
 from mtflab.estimation.patches import Sampling
 from mtflab.estimation.screening import Verdict, screen
@@ -18,6 +19,7 @@ from mtflab.frames.frame import FULL_COLOUR, Frame
 _BORDER_PX = 12  # some cameras leave dead rows and columns inside the visible area
 _LEAST_STRIDE = 0.6  # of a patch
 _SLOTS_AT_ONCE = 48
+_SAMPLES_ON_SHORT_SIDE = 150
 _SAMPLINGS = {1: Sampling.QUARTER, 2: Sampling.QUINCUNX, 4: Sampling.EVERY_PIXEL}
 
 
@@ -59,7 +61,6 @@ class Readings:
     slot: Array  # flat index into the slots
     x_px: Array
     y_px: Array
-    brightness: Array
     flags: Array
     directions: Array  # (patch, direction): whether it has detail to judge that direction by
     evidence: Array  # (patch, feature); zero if screened out
@@ -71,12 +72,14 @@ class Readings:
 
 def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Model) -> Readings:
     cutter, count = _Cutter(frame, channel, model.patch_format.window_px), math.prod(slots.shape)
+    # The pattern's model has learnt that print is never black.
+    haze = 0.0 if model.description.pattern_only else haze_level(cutter.sparse_samples())
 
     def read_some(start: int) -> Readings:
         indices = np.arange(start, min(start + _SLOTS_AT_ONCE, count))
         cuts = [cutter.best_near(slots, index) for index in indices.tolist()]
         prepared = [
-            model.patch_format.prepare(cut.window, cutter.sampling, cut.radial_deg)
+            model.patch_format.prepare(cut.window - haze, cutter.sampling, cut.radial_deg)
             for cut in cuts
             if not cut.verdict.flag
         ]
@@ -85,13 +88,9 @@ def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Mo
         if prepared:
             patches, conditions = map(np.stack, zip(*prepared, strict=True))
             evidence[flags == 0] = model.evidence(patches[:, None], conditions)
-        x_px, y_px, brightness = np.array(
-            [(cut.x_px, cut.y_px, cut.window[::8, ::8].mean()) for cut in cuts]
-        ).T
+        x_px, y_px = np.array([(cut.x_px, cut.y_px) for cut in cuts], float).T
         directions = np.array([cut.verdict.directions for cut in cuts])
-        return Readings(
-            np.full(len(cuts), photo), indices, x_px, y_px, brightness, flags, directions, evidence
-        )
+        return Readings(np.full(len(cuts), photo), indices, x_px, y_px, flags, directions, evidence)
 
     return Readings.joined(list(map_ahead(read_some, range(0, count, _SLOTS_AT_ONCE))))
 
@@ -119,6 +118,14 @@ class _Cutter:
         rows, columns = (np.arange(first, first + window_px) % 2 for first in sites[0])
         self._black = black[np.ix_(rows, columns)].astype(np.float32)
         self._gain = 1 / (np.float32(frame.white) - self._black)
+
+    def sparse_samples(self) -> Array:
+        """Some of the channel's samples from the whole frame, on the scale of the windows."""
+        step = 2 * max(min(self._pixels.shape) // (2 * _SAMPLES_ON_SHORT_SIDE), 1)
+        rows, columns = (
+            slice(_BORDER_PX + first, -_BORDER_PX, step) for first in (self._first_row, self._first_column)
+        )
+        return (self._pixels[rows, columns] - self._black[0, 0]) * self._gain[0, 0]
 
     def best_near(self, slots: Slots, index: int) -> _Cut:
         """The slot's own patch or, where slots are roomy and that one says nothing, another from the slot."""

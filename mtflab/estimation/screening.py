@@ -15,6 +15,8 @@ _CLIPPED_LEVEL, _MOST_CLIPPED_SHARE = 0.995, 0.001
 _LEAST_CONTRAST = 0.02
 _LEAST_DETAIL_TO_NOISE = 1.0  # in power
 _DARKEST = 1e-4
+# Points stand this many sd above the mean. Without the brightest samples, they leave little of the detail.
+_LEAST_PEAK_SDS, _POINT_SHARE, _MOST_DETAIL_LEFT = 7, 0.03, 0.01
 # A direction counts if this share of the detail runs within 30° of it. Even texture gives a third.
 _LEAST_SHARE, _COS_OF_TWICE_30 = 0.1, 0.5
 _SLOPE = np.array([-1, -2, 0, 2, 1], np.float32) / 8, np.array([1, 4, 6, 4, 1], np.float32) / 16
@@ -34,8 +36,7 @@ def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
     sites = [samples] if sampling is Sampling.QUARTER else [samples, window[1::2, 1::2]]
     if max(np.count_nonzero(site >= _CLIPPED_LEVEL) for site in sites) > _MOST_CLIPPED_SHARE * samples.size:
         return Verdict(Flag.SATURATED)
-    along_x, along_y = (cv2.sepFilter2D(samples, -1, *order)[2:-2, 2:-2] for order in (_SLOPE, _SLOPE[::-1]))
-    power = along_x * along_x + along_y * along_y
+    along_x, along_y, power = _slopes(samples)
     # Scenes have least at the sampling limit of both axes at once, and noise has as much there as anywhere.
     finest = np.abs(cv2.sepFilter2D(samples, -1, _CURVATURE, _CURVATURE)[1:-1:3, 1:-1:3]).ravel()
     noise = (
@@ -44,8 +45,11 @@ def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
     detail, mean = cv2.mean(power)[0] - noise, cv2.mean(samples)[0]
     if mean < _DARKEST or detail < max((_LEAST_CONTRAST * mean) ** 2, 0.25 * noise):
         return Verdict(Flag.FEATURELESS)
-    if detail < _LEAST_DETAIL_TO_NOISE * noise:
+    # With less light than noise, what looks like detail is the sensor's banding.
+    if detail < _LEAST_DETAIL_TO_NOISE * noise or mean**2 < noise / _NOISE_GAIN:
         return Verdict(Flag.NOISY)
+    if _is_point_like(samples, detail, noise):
+        return Verdict(Flag.POINT_LIKE)
     outward = cv2.addWeighted(
         along_x, np.cos(np.radians(radial_deg)), along_y, np.sin(np.radians(radial_deg)), 0
     )
@@ -58,3 +62,20 @@ def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
         for sign in (-1, 1)
     )
     return Verdict(0 if sagittal or meridional else Flag.ONE_DIRECTIONAL, (sagittal, meridional))
+
+
+def _slopes(samples: Array) -> tuple[Array, Array, Array]:
+    """Along x, along y, and the sum of their squares."""
+    along_x, along_y = (cv2.sepFilter2D(samples, -1, *order)[2:-2, 2:-2] for order in (_SLOPE, _SLOPE[::-1]))
+    return along_x, along_y, along_x * along_x + along_y * along_y
+
+
+def _is_point_like(samples: Array, detail: float, noise: float) -> bool:
+    """Hot pixels never passed the lens, and the network has not learnt to read stars or pinholes."""
+    mean, sd = cv2.meanStdDev(samples)
+    if samples.max() < mean.item() + _LEAST_PEAK_SDS * sd.item():
+        return False
+    rank = round((1 - _POINT_SHARE) * samples.size)
+    rest = np.minimum(samples, np.partition(samples.ravel(), rank)[rank])
+    left = cv2.mean(_slopes(rest)[2])[0] - noise
+    return left < max(_MOST_DETAIL_LEFT * detail, _LEAST_DETAIL_TO_NOISE * noise)

@@ -37,6 +37,7 @@ _REASONS = {
     Flag.OBLIQUE: "It runs neither along nor across the radius.",
     Flag.RAGGED: "It is not a smooth line.",
     Flag.OFF_PATTERN: "It does not lie wholly on the printed pattern.",
+    Flag.POINT_LIKE: "It shows only hot pixels or points of light.",
 }
 
 

@@ -30,6 +30,7 @@ class Flag(enum.IntFlag):
     OBLIQUE = 2048
     RAGGED = 4096
     OFF_PATTERN = 8192
+    POINT_LIKE = 16384
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import tifffile
 
 from benchmarks.photographs import Camera, defocused, score
 from mtflab import jobs
@@ -24,6 +25,7 @@ SENSOR = SensorModel(width_px=768, height_px=576)
 # Meridional lines go out of focus towards the corners, and sagittal ones stay in focus.
 IMAGER = Imager(Lens(field_curvature_um=50, astigmatism_um=100, gaussian_blur_um=2.5), SENSOR, 2.8)
 CAMERA = Camera(IMAGER)
+PINHOLES = 5 * np.outer(np.arange(576) % 60 == 30, np.arange(768) % 60 == 30).astype(np.float32)
 
 
 @pytest.fixture(scope="module")
@@ -105,12 +107,36 @@ def test_sky_gives_no_number_and_advice(images, shoot, cli, tmp_path):
         (lambda image: image * 0, "without detail"),
         (lambda image: image * 30, "clipped"),
         (lambda image: defocused(image, 11), "in focus"),
+        (lambda image: 0.002 + 0.6 * (np.random.default_rng(0).random(image.shape) < 5e-4), "hot pixels"),
+        (lambda image: cv2.GaussianBlur(PINHOLES, (0, 0), 1.2), "mtflab extract"),
     ],
 )
 def test_photographs_that_say_nothing_are_refused(images, shoot, cli, tmp_path, change, reason):
     ran = cli("estimate", shoot("bad.dng", change(images[0])), "--out", tmp_path / "out")
-    assert (ran.status, reason in ran.text) == (2, True), ran.text
+    assert (ran.status, reason in " ".join(ran.text.split())) == (2, True), ran.text
     assert not (tmp_path / "out").exists()
+
+
+def test_haze_is_not_read_as_blur(images, result, shoot, tmp_path):
+    hazy = [shoot(f"{index}.dng", 0.6 * image + 0.4) for index, image in enumerate(images)]
+    (found,) = jobs.estimate(hazy, tmp_path / "out")
+    assert abs(np.nanmean(score(found, IMAGER).errors - score(result, IMAGER).errors)) < 0.03
+
+
+def test_hand_held_repeats_count_as_one_scene(images, result, shoot, tmp_path):
+    repeats = [
+        shoot(f"{shift}.dng", np.roll(images[0], shift, (0, 1)) / (1 + shift / 40)) for shift in (0, 20, 40)
+    ]
+    (found,) = jobs.estimate(repeats, tmp_path / "out")
+    assert any("3 photographs of 1 scene." in note for note in found.measurements[0].notes)
+    assert any("3 photographs." in note for note in result.measurements[0].notes)
+
+
+def test_a_mosaic_saved_as_grey_is_refused(images, cli, tmp_path):
+    colours = SENSOR.mosaic(images[0][..., None] * np.array([0.5, 1, 0.7], np.float32))
+    tifffile.imwrite(tmp_path / "grey.tif", SENSOR.read_out(colours, 100, np.random.default_rng(0), 0.7))
+    ran = cli("estimate", tmp_path / "grey.tif", "--pixel-pitch", 4, "--out", tmp_path / "out")
+    assert (ran.status, "mosaic" in ran.text) == (2, True)
 
 
 @pytest.mark.parametrize(("pattern", "channels"), [("GBRG", ["red", "green", "blue"]), ("mono", None)])
@@ -218,3 +244,11 @@ def test_one_ordinary_photograph_keeps_the_default_model(pattern_image, images, 
     (found,) = jobs.estimate([shoot(name, pattern_image), shoot("m.dng", images[0])], tmp_path / "out")
     assert found.provenance.settings["model"] == "default"
     assert [frame.left_out_because for frame in found.measurements[0].frames] == [None, None]
+
+
+@pytest.mark.parametrize("name", ["a.dng", "z.dng"])
+def test_a_stray_photograph_keeps_the_pattern_model(pattern_image, images, shoot, tmp_path, name):
+    paths = [shoot("m.dng", pattern_image), shoot("nn.dng", pattern_image), shoot(name, images[0])]
+    (found,) = jobs.estimate(sorted(paths), tmp_path / "out")
+    assert found.provenance.settings["model"] == "pattern"
+    assert [frame.name for frame in found.measurements[0].frames if frame.left_out_because] == [name]
