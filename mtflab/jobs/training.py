@@ -11,18 +11,20 @@ from filelock import FileLock, Timeout
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
-from mtflab.estimation.model import MODEL_FILE_NAME, TrainedLens, load_model
+from mtflab.estimation.model import MODEL_FILE_NAME, Model, TrainedLens, load_model
 from mtflab.jobs.loading import load
 from mtflab.training.calibrating import calibrate
 from mtflab.training.pairs import Pairs
 from mtflab.training.recorded import recorded_blurs
-from mtflab.training.scenes import find_photos, read_photo
+from mtflab.training.scenes import Photo, find_photos, read_photo
 
 STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
 _MOST_STEPS = 100_000_000
 _PLAIN_STEPS = 3_000
 _HOLD_OUT_EVERY = 7
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
+# With less than this, the measured bias is mostly chance, and subtracting it shifts every chart.
+_STEPS_TO_CALIBRATE, _HELD_OUT_TO_CALIBRATE = 500, 5
 
 
 def train(
@@ -51,16 +53,16 @@ def train(
     from mtflab.training.recipes import RECIPES
     from mtflab.training.trainer import History, Trainer
 
-    out, base = Path(out), None if start_from is None else load_model(start_from)
+    out, base = Path(out).expanduser(), None if start_from is None else load_model(start_from)
     architecture = architecture or (base.description.architecture if base else "compact")
     if architecture not in RECIPES:
         raise InputError(f"There is no architecture '{architecture}'. Choose {' or '.join(RECIPES)}.")
-    if steps is None:
-        steps = STEPS_TO_FINE_TUNE if base else STEPS_FROM_SCRATCH
-    if not 1 <= steps <= _MOST_STEPS or not 0 <= seed < 2**62:
+    if base and architecture != base.description.architecture:
+        raise InputError(f"Model {base.name} is {base.description.architecture}: leave out --architecture.")
+    if (steps is not None and not 1 <= steps <= _MOST_STEPS) or not 0 <= seed < 2**62:
         raise InputError(f"--steps must be 1 to {_MOST_STEPS:,}, and --seed a whole number from 0 to 2^62.")
     checkpoint = _checkpoint_in(out, resume)
-    paths = [] if photos is None else find_photos(Path(photos))
+    paths = [] if photos is None else find_photos(Path(photos).expanduser())
     if len(paths) == 1:
         raise InputError("Training needs at least two photographs: one is held out to calibrate the errors.")
     results = [load(Path(run)) for run in runs]
@@ -82,12 +84,18 @@ def train(
     trainer = Trainer(recipe, network, History(settings), _FINE_TUNING_RATE if base else 1)
     if resume:
         trainer.resume(checkpoint)
+    planned = trainer.history.settings.get("steps", STEPS_TO_FINE_TUNE if base else STEPS_FROM_SCRATCH)
+    steps = trainer.history.settings["steps"] = steps or planned
+    if (done := len(trainer.history.losses)) > steps:
+        progress.note(f"The run has already made {done} steps, so it is exported as it stands.")
     with progress.task("Reading photographs and runs"):
         pictures = [read_photo(path) for path in paths]
         recorded = recorded_blurs(results, seed)
     held_out = pictures[::_HOLD_OUT_EVERY]
     del pictures[::_HOLD_OUT_EVERY]
     progress.note(f"Training on {trainer.device}: {len(pictures)} photographs, {len(held_out)} held out.")
+    if not paths:
+        progress.note("Without PHOTOS, the model will read the Joshi pattern and refuse other subjects.")
 
     out.mkdir(parents=True, exist_ok=True)
     try:
@@ -105,11 +113,26 @@ def train(
         raise InputError(f"Another mtflab train is writing to {out}.") from None
     with progress.task("Calibrating the errors"):
         model = export_model(network, architecture, list(dict.fromkeys(lenses)), pattern_only=not paths)
-        model, scores = calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 10, 2, 200)))
+        model, scores = _calibrated(model, base, held_out, seed, steps, progress)
     model.save(out / MODEL_FILE_NAME)
     record = {"format_version": 1, "held_out": [photo.name for photo in held_out], "mean_error": scores}
     write_atomically(out / "training.json", json.dumps(record | vars(trainer.history)))
     return out / MODEL_FILE_NAME
+
+
+def _calibrated(
+    model: Model, base: Model | None, held_out: Sequence[Photo], seed: int, steps: int, progress: Progress
+) -> tuple[Model, dict[str, float]]:
+    """The model, and its errors on the held-out photographs if those were measured."""
+    if steps < _STEPS_TO_CALIBRATE or 0 < len(held_out) < _HELD_OUT_TO_CALIBRATE:
+        least_photos = (_HELD_OUT_TO_CALIBRATE - 1) * _HOLD_OUT_EVERY + 1
+        lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {least_photos} photographs"
+        if base:
+            progress.note(f"{lack}, so that of the starting model is kept.")
+            description = model.description.model_copy(update={"calibration": base.description.calibration})
+            return Model(model.name, description, model.parts), {}
+        progress.note(f"{lack}, so trust neither this model's figures nor their sd.")
+    return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 10, 2, 200)))
 
 
 def _checkpoint_in(out: Path, resume: bool) -> Path:

@@ -95,9 +95,18 @@ def test_fine_tuning_starts_from_the_model_and_records_the_lens(photos, tmp_path
     )
     assert [lens.lens_id for lens in tuned.description.trained_lenses] == ["L-17"]
     assert tuned.parts[WEIGHTS] != load_model().parts[WEIGHTS]
+    assert tuned.description.calibration == load_model().description.calibration
     torch.testing.assert_close(
         weights_of(tuned).state_dict(), weights_of(load_model()).state_dict(), rtol=0, atol=0.01
     )
+
+
+def test_resuming_keeps_to_the_steps_that_were_asked_for(photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("mtflab.jobs.training.STEPS_TO_FINE_TUNE", 2)
+    jobs.train(photos, "~/out", start_from="default", steps=1)
+    jobs.train(photos, "~/out", start_from="default", resume=True)
+    assert len(json.loads((tmp_path / "out" / "training.json").read_text())["losses"]) == 1
 
 
 def test_the_papers_network_follows_table_1():
@@ -125,7 +134,14 @@ def test_the_papers_network_follows_table_1():
 
 @pytest.mark.parametrize(
     "arguments",
-    [("--steps", "0"), ("--seed", "-1"), ("--architecture", "big"), ("--resume",), ("--run", "absent")],
+    [
+        ("--steps", "0"),
+        ("--seed", "-1"),
+        ("--architecture", "big"),
+        ("--resume",),
+        ("--run", "absent"),
+        ("--from", "default", "--architecture", "paper"),
+    ],
 )
 def test_bad_options_are_refused(photos, cli, tmp_path, arguments):
     assert cli("train", photos, "--out", tmp_path / "out", *arguments).status == 2
