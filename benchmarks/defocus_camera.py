@@ -24,8 +24,8 @@ from mtflab.core.fourier import phasors
 from mtflab.core.progress import SILENT
 from mtflab.defocus.decoder import COVERAGES, unit_stimuli
 from mtflab.defocus.fitting import Effort, gaussian_decoder, take_views
-from mtflab.defocus.scenes import drawn_scenes, has_contrast
-from mtflab.defocus.spectra import Sampling
+from mtflab.defocus.learning import zone_places
+from mtflab.defocus.scenes import drawn_scenes, has_contrast, raw_tints
 from mtflab.defocus.storage import calibration_path, read_calibration, write_calibration
 from mtflab.defocus.viewing import Viewer
 from mtflab.devices.unattended import Unattended
@@ -159,10 +159,10 @@ def figures_of_map(readings, chosen=True):
 def figures_of_all(readings, calibration, chosen=slice(None)):
     """With an estimate forced for the patches that the map leaves blank."""
     estimates_um, intervals_um = np.empty_like(readings.mapped_um), np.empty_like(readings.intervals_um)
-    sampling = Sampling(calibration.subject.system)
+    sampling = calibration.sampling()
     for index, zone in enumerate(calibration.zones):
         inside = readings.zones == index
-        phi_deg = readings.phi_deg[inside] if index else None
+        phi_deg = readings.phi_deg[inside] if sampling.has_sectors(index) else None
         estimates = zone.decoder.estimate(sampling.of_mosaic(readings.patches[inside], phi_deg))
         estimates_um[inside], intervals_um[inside] = estimates.mean_um, estimates.intervals_um
     return figures(estimates_um[chosen], intervals_um[chosen], readings.truths_um[chosen])
@@ -184,12 +184,13 @@ def score(board, name, found):
 def against_pca(board, readings, calibration):
     """In the central zone. Both kinds of filter get Gaussians from the same fresh views."""
     rng, system, ama = np.random.default_rng(1), calibration.subject.system, calibration.zones[0].decoder
-    viewer = Viewer(system, drawn_scenes(800, PATCH_PX, rng))
+    viewer = Viewer(system, drawn_scenes(800, PATCH_PX, rng) * raw_tints(800, rng))
+    viewer.turn_to(next(iter(zone_places(system, len(calibration.zones)).values())), zone=0)
     training, _ = take_views(viewer, Effort(views_per_level=320, checked_levels=1), rng)
     stimuli = unit_stimuli(training.spectra[np.abs(training.levels_um) <= ama.reach_um], ama.mean_spectrum)
     components = np.linalg.eigh(np.cov(stimuli.reshape(-1, stimuli.shape[-1]).T))[1].T[::-1]
     central = readings.zones == 0
-    spectra = viewer.sampling.of_mosaic(readings.patches[central])
+    spectra = viewer.sampling.of_mosaic(readings.patches[central], readings.phi_deg[central])
     for count in (2, 4, 8, 16):
         errors_um = []
         for filters in (ama.filters / system.response.r_max, components):

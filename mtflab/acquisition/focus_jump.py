@@ -2,6 +2,7 @@
 
 The first frame says how far focus is, and on which side. The second is taken on the parabola's other flank,
 and shows what a step is worth here. The third is at focus, where the three radii must have their minimum.
+Where they leave in doubt which step that is, a frame on the first flank decides.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from mtflab.acquisition.exposure import PanelNotSeenError, first_guess_s
 from mtflab.acquisition.focus_meter import FocusMeter
-from mtflab.acquisition.focus_parabola import SHARPEST_PX2, Sample, fit_parabola, rise_px2
+from mtflab.acquisition.focus_parabola import SHARPEST_PX2, Parabola, Sample, fit_parabola, rise_px2
 from mtflab.acquisition.focus_search import radius_curve
 from mtflab.acquisition.focus_sweep import FocusSweep
 from mtflab.acquisition.spots import central_points
@@ -32,6 +33,8 @@ _LEAST_APART = 0.7
 _BLURRED_EXPOSURE = 2.5  # times the one for focus, since the first frame is seldom in focus
 _RADIUS_TOLERANCE = 0.01
 _LEAST_STEPS = 0.55  # no move can come nearer than half a step
+_SURE_SHARE = 1 / 3  # of the distance allowed from the vertex: an sd below this needs no margin
+_MARGIN_SDS = 0.4
 _MOST_DISAGREEMENT = 0.25  # of the flank, between the calibration and the RMS radius
 
 
@@ -73,17 +76,37 @@ class FocusJump:
         self._look(0, None)
         bearing, um_per_step = self._take_bearings(first_move_steps)
         promised = place = bearing.sample.place + bearing.defocus_um / um_per_step
+        allowed = max(self._tolerance_um / um_per_step, _LEAST_STEPS)
         while True:
             self._look(place, 0)
-            parabola = fit_parabola(self._sweep.samples)
-            if not (parabola and parabola.is_consistent):
-                raise JumpError("the spots' radii fit no parabola")
-            if abs(parabola.vertex - promised) * um_per_step > _MOST_DISAGREEMENT * self._flank_um:
-                raise JumpError("the spots' radii contradict the calibration")
-            allowed = max(self._tolerance_um / um_per_step, _LEAST_STEPS)
-            if abs(parabola.vertex - self._sweep.drive.place) <= allowed:
+            parabola = self._parabola(promised, um_per_step)
+            sd = self._vertex_sd(parabola, um_per_step)
+            side = math.copysign(1, promised - bearing.sample.place)
+            is_sure = sd <= _SURE_SHARE * allowed or parabola.has_flank(round(side))
+            if (
+                abs(parabola.vertex - self._sweep.drive.place) + (0 if is_sure else _MARGIN_SDS * sd)
+                <= allowed
+            ):
                 return radius_curve(parabola, self._sweep.taken, self._f_number)
+            if not is_sure:
+                self._look(parabola.vertex + side * self._flank_um / um_per_step, -side * self._flank_um)
+                parabola = self._parabola(promised, um_per_step)
             place = parabola.vertex
+
+    def _parabola(self, promised: float, um_per_step: float) -> Parabola:
+        parabola = fit_parabola(self._sweep.samples)
+        if not (parabola and parabola.is_consistent):
+            raise JumpError("the spots' radii fit no parabola")
+        if abs(parabola.vertex - promised) * um_per_step > _MOST_DISAGREEMENT * self._flank_um:
+            raise JumpError("the spots' radii contradict the calibration")
+        return parabola
+
+    def _vertex_sd(self, parabola: Parabola, um_per_step: float) -> float:
+        """In steps. A frame far from focus fixes the curvature poorly, and the steps out there may differ."""
+        offsets = [sample.place - parabola.vertex for sample in parabola.samples]
+        change_per_step = self._calibration.subject.step_change_per_um * um_per_step
+        unevenness = change_per_step * min(offsets) * max(offsets) / 2
+        return math.hypot(math.sqrt(parabola.covariance[1, 1]) / (2 * parabola.curvature), unevenness)
 
     def _take_bearings(self, first_move_steps: int) -> tuple[_Look, float]:
         """A look from the flank, and the step's size between that and another that is clear of focus."""
@@ -134,8 +157,13 @@ class FocusJump:
             raise JumpError("the drive met an end stop")
         if (found := central_points(frame)) is None:
             raise JumpError("a frame showed no pinholes")
-        sampling = Sampling(self._calibration.subject.system, frame.sensor.pattern)
-        self._looks.append(_Look(sample, pinhole_defocus_um(frame, found[0].xy_px, sampling, decoder)))
+        sampling = Sampling(self._calibration.subject.system, frame.sensor.pattern, whitened=False)
+        defocus_um = pinhole_defocus_um(frame, found[0].xy_px, sampling, decoder)
+        # Aliasing makes a sharp pinhole's spectrum pass for a blurred one's. Its radius does not.
+        by_radius_um = self._um_per_px * math.sqrt(max(sample.reading.radius_px**2 - self._floor_px2, 0))
+        if by_radius_um < _NEAREST_BEARING * self._flank_um / 2:
+            defocus_um = math.copysign(by_radius_um, defocus_um)
+        self._looks.append(_Look(sample, defocus_um))
 
 
 def _um_per_step(looks: Sequence[_Look], least_um: float) -> float | None:

@@ -50,7 +50,7 @@ class Levels(Section):
 class Response(Section):
     """A filter's response is `r_max` times its projection, with noise of variance `fano` |r| + `var0`."""
 
-    r_max: float = Field(default=200, gt=0, le=1000)
+    r_max: float = Field(default=500, gt=0, le=1000)
     fano: float = Field(default=0.05, ge=0, le=10)
     var0: float = Field(default=0.23, ge=0.001, le=100)
 

@@ -12,18 +12,22 @@ from mtflab.core.arrays import Array
 
 _STARTS = 3
 _TRIAL_ITERATIONS, _ITERATIONS = 6, 20
-_SEARCHED_PER_FILTER, _FEWEST_SEARCHED = 1.25, 12
-_MOST_LEVELS = 25  # more make the search slower, and no better
-_RIDGE = 1e-3
+_SEARCHED_PER_FILTER, _FEWEST_SEARCHED = 1.125, 12
+_MOST_LEVELS, _MOST_PATCHES = 25, 480  # more make the search slower, and no better
+_RIDGE = 0.3  # of the mean variance, with as many features as examples
 _LEAST_ERROR = 1e-5  # of the levels' variance; a perfect score would have no logarithm
 
 
-def moments(responses: Array, response: Response) -> tuple[Array, Array]:
-    """Of (level, patch, filter): the means, and the covariances with the mean noise on their diagonals."""
-    means = responses.mean(axis=1)
+def moments(responses: Array, response: Response, weights: Array | None = None) -> tuple[Array, Array]:
+    """Of (level, patch, filter): the means, and the covariances with the mean noise on their diagonals.
+
+    `weights` are (level, patch, 1), with a mean of 1 in each level.
+    """
+    means = (responses if weights is None else weights * responses).mean(axis=1)
     spread = responses - means[:, None]
+    squares = spread.mT @ (spread if weights is None else weights * spread)
     noise = response.fano * np.abs(responses).mean(axis=1) + response.var0
-    return means, spread.mT @ spread / responses.shape[1] + noise[..., None] * np.eye(means.shape[1])
+    return means, squares / responses.shape[1] + noise[..., None] * np.eye(means.shape[1])
 
 
 def quadratic_terms(responses: Array) -> Array:
@@ -90,21 +94,22 @@ def learn_filters(
     """
     basis = _discriminants(stimuli, max(round(_SEARCHED_PER_FILTER * count), _FEWEST_SEARCHED))
     stride = -(-len(levels) // _MOST_LEVELS)
-    stimuli, levels = np.ascontiguousarray(stimuli[::stride]), levels[::stride]
-    filters = np.empty((0, stimuli.shape[-1]))
+    # During the search, a stimulus is its responses to the basis, and a filter is its mixture of the basis.
+    stimuli, levels = stimuli[::stride, :_MOST_PATCHES] @ basis.T.astype(stimuli.dtype), levels[::stride]
+    filters, overlaps = np.empty((0, len(basis))), basis @ basis.T
 
     def as_filters(unknowns: Array) -> tuple[Array, Array]:
-        raw = unknowns.reshape(-1, len(basis)) @ basis
-        lengths = np.linalg.norm(raw, axis=1, keepdims=True)
+        raw = unknowns.reshape(-1, len(basis))
+        lengths = np.sqrt((raw @ overlaps * raw).sum(axis=1, keepdims=True))
         return raw / lengths, lengths
 
     def cost(unknowns: Array) -> tuple[float, Array]:
         added, lengths = as_filters(unknowns)
         error, gradient = squared_error(np.vstack([filters, added]), stimuli, levels, response)
         gradient = gradient[len(filters) :]
-        along_sphere = (gradient - added * (gradient * added).sum(axis=1, keepdims=True)) / lengths
+        along_sphere = (gradient - added @ overlaps * (gradient * added).sum(axis=1, keepdims=True)) / lengths
         error += _LEAST_ERROR * np.var(levels)
-        return np.log(error), (along_sphere @ basis.T).ravel() / error
+        return np.log(error), along_sphere.ravel() / error
 
     def descend(start: Array, iterations: int) -> OptimizeResult:
         return minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": iterations})
@@ -116,7 +121,7 @@ def learn_filters(
         pair = as_filters(descend(best.x, _ITERATIONS).x)[0]
         alone = [squared_error(np.vstack([filters, one]), stimuli, levels, response)[0] for one in pair]
         filters = np.vstack([filters, pair[np.argsort(alone)]])
-    return filters
+    return filters @ basis
 
 
 def _discriminants(stimuli: Array, count: int) -> Array:
@@ -125,7 +130,7 @@ def _discriminants(stimuli: Array, count: int) -> Array:
     Filters are sought among their mixtures. In the whole space the search would fit the examples' noise.
     """
     means = stimuli.mean(axis=1)
-    spread = (stimuli - means[:, None]).reshape(-1, stimuli.shape[-1])
-    within = (spread.T @ spread).astype(float) / len(spread)
-    within += _RIDGE * np.trace(within) / len(within) * np.eye(len(within))
+    spreads = (level - mean for level, mean in zip(stimuli, means, strict=True))
+    within = np.sum([spread.T @ spread for spread in spreads], axis=0, dtype=float) / stimuli[..., 0].size
+    within += _RIDGE * np.trace(within) / stimuli[..., 0].size * np.eye(len(within))
     return eigh(np.cov(means.T), within)[1].T[::-1][:count]

@@ -9,6 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.units import format_f_number, stops_between
 from mtflab.defocus.decoder import Decoder
 from mtflab.defocus.fitting import Score
+from mtflab.defocus.spectra import Sampling
 from mtflab.frames.frame import FULL_COLOUR, MONO, FrameInfo
 from mtflab.results.result import Identity
 
@@ -31,11 +32,12 @@ class Subject:
     scale_sd: float = 0.0  # relative, of every length
     notes: tuple[str, ...] = ()
     panel_exposure_s: float | None = None  # at ISO 100: the shortest that the bench chose at focus
+    step_change_per_um: float = 0.0  # how much the drive's step changes along its travel, relative to itself
 
 
 @dataclass(frozen=True)
 class Zone:
-    """A ring of the field, out to `outer` corner distances. All but the central one read two sectors."""
+    """A ring of the field, out to `outer` corner distances."""
 
     outer: float
     decoder: Decoder
@@ -48,6 +50,11 @@ class Calibration:
     zones: tuple[Zone, ...]  # from the centre outwards
     pinholes: Decoder | None  # for the panel's central pinholes; None for what is no camera
     scenes: str  # what it learned from, in words
+    whitened: bool = True  # the zones' spectra
+
+    def sampling(self, pattern: str | None = None) -> Sampling:
+        """For the zones, in frames with the Bayer order `pattern`."""
+        return Sampling(self.subject.system, pattern, self.whitened)
 
     @property
     def signed(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline, make_interp_spline
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtri
 
 from mtflab.core.arrays import Array
@@ -13,6 +14,7 @@ from mtflab.defocus.ama import gaussian_coefficients, quadratic_terms
 
 COVERAGES = (0.68, 0.9)
 _SUBDIVISIONS = 6
+_BEND_DOUBT = 0.12  # of a bend's square, midway between two levels
 _CONSTANT = 2.4  # about twice a log spectrum's RMS distance from the mean
 
 
@@ -42,10 +44,14 @@ class Decoder:
     levels_um: Array = field(repr=False)
     means: Array = field(repr=False)  # (level, filter)
     covariances: Array = field(repr=False)  # (level, filter, filter)
+    priors: Array = field(repr=False)  # (level,), in proportion to each one's probability
     reach_um: float
+    # Responses vary far more in some scenes than in others. A mixture of Gaussians that differ only in width
+    # is Student's t, with these degrees of freedom.
+    freedom: float = np.inf
     # The rest is set on scenes and levels that the filters and the Gaussians have not seen.
     signed: bool = True
-    temperature: float = 1.0  # divides the log likelihoods, since real responses have longer tails
+    temperature: float = 1.0  # divides the log likelihoods
     masses: tuple[float, ...] = COVERAGES  # of the posterior, in the intervals that cover `COVERAGES`
     most_misfit: float = np.inf
     model_sd_um: float = 0.0  # widens the intervals by what a real lens may differ from its model
@@ -54,26 +60,36 @@ class Decoder:
         return unit_stimuli(spectra, self.mean_spectrum) @ self.filters.T
 
     @cached_property
-    def _fine(self) -> tuple[Array, Array, Array]:
-        """Levels between the trained ones, with their Gaussians' coefficients and log determinants."""
+    def _fine(self) -> tuple[Array, Array, Array, Array]:
+        """Levels between the trained ones, with their models' coefficients, log determinants and priors."""
         known = np.arange(len(self.levels_um))
         wanted = np.linspace(0, known[-1], known[-1] * _SUBDIVISIONS + 1)
         # A straight line between covariances stays positive definite.
         covariances = make_interp_spline(known, self.covariances, k=1)(wanted)
         levels_um = np.interp(wanted, known, self.levels_um)
         means = CubicSpline(self.levels_um, self.means)(levels_um)
-        # Where the means bend, their course between the levels is in doubt by about as much.
-        bend = means - make_interp_spline(known, self.means, k=1)(wanted)
-        covariances += bend[:, :, None] * bend[:, None, :]
-        return levels_um, gaussian_coefficients(means, covariances), np.linalg.slogdet(covariances)[1]
+        doubts = make_interp_spline(known, self._bends(), k=1)(wanted)
+        covariances += _BEND_DOUBT * np.sin(np.pi * wanted)[:, None, None] ** 2 * doubts
+        priors = np.interp(wanted, known, self.priors)
+        return levels_um, gaussian_coefficients(means, covariances), np.linalg.slogdet(covariances)[1], priors
+
+    def _bends(self) -> Array:
+        """How the means bend around each level, as a covariance. Between levels they are as doubtful."""
+        gaps_um = np.diff(self.levels_um)[:, None]
+        turns = np.diff(np.diff(self.means, axis=0) / gaps_um, axis=0)
+        bends = np.pad(turns / (1 / gaps_um[:-1] + 1 / gaps_um[1:]), [(1, 1), (0, 0)], "edge")
+        return gaussian_filter1d(bends[:, :, None] * bends[:, None, :], 1, axis=0)
 
     def posterior(self, spectra: Array) -> "Posterior":
-        levels_um, coefficients, log_determinants = self._fine
+        levels_um, coefficients, log_determinants, priors = self._fine
         logs = quadratic_terms(self.responses(spectra).astype(float)) @ coefficients.T
-        best = logs.max(axis=1)
-        misfit = -2 * best - log_determinants[logs.argmax(axis=1)]
+        misfits = np.maximum(-2 * logs - log_determinants, 0)
+        if np.isfinite(self.freedom):
+            tails = (self.freedom + len(self.filters)) * np.log1p(misfits / self.freedom)
+            logs = -(log_determinants + tails) / 2
+        best, misfit = logs.max(axis=1), misfits[np.arange(len(logs)), logs.argmax(axis=1)]
         # The floor keeps a patch that lies wholly beyond reach from dividing by zero.
-        shares = np.exp(np.maximum((logs - best[:, None]) / self.temperature, -60))
+        shares = priors * np.exp(np.maximum((logs - best[:, None]) / self.temperature, -60))
         within = np.abs(levels_um) <= self.reach_um * (1 + 1e-6)
         beyond = shares[:, ~within].sum(axis=1) / shares.sum(axis=1)
         levels_um, shares = levels_um[within], shares[:, within]

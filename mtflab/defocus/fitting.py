@@ -18,26 +18,26 @@ _SCENE_RADII_PX = np.r_[0:12.1:0.5, 13, 14.5, 17, 21, 27]
 _SCENE_REACH_PX = 12
 # A pinhole's spectrum is so clean that the Gaussians are narrow, and need closer levels to overlap.
 _PINHOLE_RADII_PX = np.r_[0:2:0.5, 2 : 7.9 : 1 / 3, 8:14:0.5, 14:24.1:1]
+_FREEDOM, _REWEIGHTINGS = 8, 3
 _HELD_OUT_SHARE = 0.2
 _TEMPERATURES = 1.25 ** np.arange(-3, 10)
 _MISFIT_SHARE = 0.99
-# Set on the training photographs, so that intervals cover them as they claim.
-_DRAWN_WIDENING, _DRAWN_MISFIT_ALLOWANCE = 1.4, 2.0
+_DRAWN_MISFIT_ALLOWANCE = 2.0  # set on the training photographs
 SIGN_FROM_PX = 1.7  # of blur radius: nearer to focus, the sign hardly matters
 _LEAST_SIGN_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Effort:
-    scenes: int = 2000
-    views_per_level: int = 480
+    scenes: int = 3000
+    views_per_level: int = 864
     checked_levels: int = 30
     views_per_check: int = 96
     most_zones: int = 4
 
 
 THOROUGH = Effort()
-QUICK = Effort(scenes=500, views_per_level=160, checked_levels=16, views_per_check=64, most_zones=2)
+QUICK = Effort(scenes=500, views_per_level=192, checked_levels=16, views_per_check=64, most_zones=2)
 
 
 class Views(NamedTuple):
@@ -101,18 +101,36 @@ def fit_decoder(viewer: Viewer, training: Views, rng: np.random.Generator) -> De
 def gaussian_decoder(
     training: Views, mean_spectrum: Array, filters: Array, response: Response, reach_um: float
 ) -> Decoder:
+    """Each level's model is fitted by expectation-maximisation, in which far responses count for less."""
     scaled = response.r_max * filters
-    means, covariances = moments(unit_stimuli(training.spectra, mean_spectrum) @ scaled.T, response)
-    return Decoder(mean_spectrum, scaled, training.levels_um, means, covariances, reach_um)
+    responses = np.array([unit_stimuli(level, mean_spectrum) @ scaled.T for level in training.spectra])
+    means, covariances = moments(responses, response)
+    for _ in range(_REWEIGHTINGS):
+        weights = 1 / (_FREEDOM + _squared_distances(responses - means[:, None], covariances))[..., None]
+        means, covariances = moments(responses, response, weights / weights.mean(axis=1, keepdims=True))
+    priors = _jeffreys_priors(means, covariances)
+    return Decoder(mean_spectrum, scaled, training.levels_um, means, covariances, priors, reach_um, _FREEDOM)
+
+
+def _jeffreys_priors(means: Array, covariances: Array) -> Array:
+    """Each step that can just be told is as likely as any other.
+
+    With levels equally likely, estimates would be drawn towards those that are hardest to tell apart.
+    """
+    steps = _squared_distances(np.diff(means, axis=0)[:, None], (covariances[1:] + covariances[:-1]) / 2)
+    steps = np.pad(np.sqrt(steps[:, 0]), 1, "edge")
+    priors = steps[1:] + steps[:-1]
+    return priors + priors[::-1]  # neither sign is favoured
+
+
+def _squared_distances(offsets: Array, covariances: Array) -> Array:
+    """Mahalanobis's, of (level, patch, filter)."""
+    return (offsets @ np.linalg.inv(covariances) * offsets).sum(axis=2)
 
 
 def allowing_for_photographs(decoder: Decoder) -> Decoder:
     """For a decoder that has seen only drawn scenes. Photographs vary more than they do."""
-    return replace(
-        decoder,
-        temperature=_DRAWN_WIDENING * decoder.temperature,
-        most_misfit=_DRAWN_MISFIT_ALLOWANCE * decoder.most_misfit,
-    )
+    return replace(decoder, most_misfit=_DRAWN_MISFIT_ALLOWANCE * decoder.most_misfit)
 
 
 def checked(

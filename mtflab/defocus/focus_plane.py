@@ -11,7 +11,7 @@ from mtflab.core.arrays import Array
 from mtflab.defocus.calibration import Calibration
 from mtflab.defocus.mapping import map_frame
 from mtflab.defocus.viewing import system_imager
-from mtflab.frames.frame import Frame
+from mtflab.frames.frame import MONO, Frame
 
 _NODES = np.linspace(-1, 1, 7)  # in corner distances
 _TOLERANCE_PX = 1.0  # of blur radius
@@ -21,7 +21,7 @@ class FocusPlane:
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
         imager = system_imager(calibration.subject.system)
-        channel = "mono" if imager.sensor.pattern == "mono" else "green"
+        channel = MONO if imager.sensor.pattern == MONO else "green"
         x_px, y_px = (centre + _NODES * imager.corner_px for centre in imager.sensor.geometry.centre_px)
         best_um = np.array([[imager.focused(None, channel, (x, y)).focus_um for y in y_px] for x in x_px])
         self._flat_um = RectBivariateSpline(

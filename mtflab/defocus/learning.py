@@ -19,13 +19,13 @@ from mtflab.defocus.fitting import (
     fit_decoder,
     take_views,
 )
-from mtflab.defocus.scenes import drawn_scenes, pinhole_scenes
+from mtflab.defocus.scenes import drawn_scenes, pinhole_scenes, raw_tints
 from mtflab.defocus.viewing import Place, Viewer, system_imager
 
 _ZONE_EDGES = {1: (0, 1.0), 2: (0, 0.45, 1.0), 4: (0, 0.3, 0.55, 0.77, 1.0)}
 _PLACE_SHARES, _PLACE_PHIS_DEG = (0.2, 0.55, 0.85), (65, 175, -35)  # of the way across a ring, and round it
-_MODEL_SD_PX = 0.2  # of blur radius; about what a lens fitted to a simulated sweep is off by
-_PINHOLE_FILTERS = 8
+_MODEL_SD_PX = 0.12  # of blur radius; about what a lens fitted to a simulated sweep is off by
+_PINHOLE_FILTERS, _PINHOLE_R_MAX = 8, 200
 _MOST_PINHOLE_SCENES, _MOST_PINHOLE_VIEWS = 300, 128
 
 
@@ -42,10 +42,10 @@ def learn_calibration(
     # These matrices are too small to share between threads.
     with progress.task("Learning the filters", 2 * len(rings) + 1) as advance, threadpool_limits(1, "blas"):
         scenes = drawn_scenes(effort.scenes, system.patch_px, rng) if photo_scenes is None else photo_scenes
-        viewer = Viewer(system, scenes)
+        viewer = Viewer(system, scenes if system.classes else scenes * raw_tints(len(scenes), rng))
         del scenes
         for outer, places in rings.items():
-            viewer.turn_to(places, in_sectors=bool(zones))
+            viewer.turn_to(places, len(zones))
             training, checking = take_views(viewer, effort, rng, advance)
             # The centre decides, so that one map never mixes signed figures with sizes.
             signed = zones[0].decoder.signed if zones else None
@@ -62,8 +62,11 @@ def learn_calibration(
 
 
 def learn_pinholes(system: VisionSystem, effort: Effort, rng: np.random.Generator) -> Decoder:
-    """Pinholes vary far less than scenes do, so they need fewer examples and fewer filters."""
-    system = system.model_copy(update={"filters": min(system.filters, _PINHOLE_FILTERS)})
+    """Pinholes vary far less than scenes do, so they need fewer examples, fewer filters and less gain."""
+    response = system.response.model_copy(update={"r_max": min(system.response.r_max, _PINHOLE_R_MAX)})
+    system = system.model_copy(
+        update={"filters": min(system.filters, _PINHOLE_FILTERS), "response": response}
+    )
     scenes = pinhole_scenes(min(effort.scenes, _MOST_PINHOLE_SCENES), system.patch_px, rng)
     viewer = Viewer(system, scenes, metered=True)
     views = min(effort.views_per_level, _MOST_PINHOLE_VIEWS)
@@ -75,11 +78,17 @@ def zone_places(system: VisionSystem, most_zones: int) -> dict[float, list[Place
     """By each ring's outer edge, the places that stand for it. A lens that is alike all over has one ring."""
     imager = system_imager(system)
     geometry, channel = imager.sensor.geometry, next(iter(imager.sensor.spectra))
-    if np.allclose(imager.spot_px(0, 0, channel), imager.spot_px(*geometry.centre_px, channel), atol=0.02):
+    is_even = np.allclose(
+        imager.spot_px(0, 0, channel), imager.spot_px(*geometry.centre_px, channel), atol=0.02
+    )
+    if is_even and system.classes:
         return {1.0: [geometry.centre_px]}
 
     def places(inner: float, outer: float) -> list[Place]:
         r_mm = geometry.corner_mm * np.interp(_PLACE_SHARES, (0, 1), (inner, outer))
         return list(zip(*(axis.tolist() for axis in geometry.cartesian(r_mm, _PLACE_PHIS_DEG)), strict=True))
 
-    return {outer: places(inner, outer) for inner, outer in itertools.pairwise(_ZONE_EDGES[most_zones])}
+    return {
+        outer: places(inner, outer)
+        for inner, outer in itertools.pairwise(_ZONE_EDGES[1 if is_even else most_zones])
+    }

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from mtflab.core.arrays import Array
+from mtflab.core.channels import leading_channel
 from mtflab.core.coordinates import Geometry
 from mtflab.core.lens import Lens
 from mtflab.optics.imager import Imager
@@ -89,7 +90,7 @@ def fit_lens(
 ) -> LensFit:
     """First the centre in every colour, then the field in the main one. `f_number` is the working one."""
     channels = list(sweep[0].fields)
-    main = "green" if "green" in channels else channels[0]
+    main = leading_channel(channels)
     centre = [
         _curves(sweep, _MOST_CENTRE_LEVELS, scale, [(0, 0)], channels, at)
         for at in (_COARSE_CYCLES_PX, _FINE_CYCLES_PX)

@@ -18,7 +18,7 @@ from mtflab.psf.patches import cut_patches, tile_sites
 _FEWEST_PATCHES = 2000  # with fewer than this side by side, they overlap by half
 # Clipping turns a blurred highlight into a sharp edge.
 _CLIPPED_LEVEL, _MOST_CLIPPED_SHARE = 0.98, 0.001
-_BATCH = 128
+_BATCH = 64
 _LEAST_SHARE = 1e-5  # no one pinhole, with a hot pixel say, may rule a level out
 
 
@@ -48,7 +48,7 @@ class DefocusMap:
 
 def map_frame(frame: Frame, calibration: Calibration) -> DefocusMap:
     system, sensor = calibration.subject.system, frame.sensor
-    sampling, side = Sampling(system, sensor.pattern), system.patch_px
+    sampling, side = calibration.sampling(sensor.pattern), system.patch_px
     if min(sensor.width_px, sensor.height_px) < side:
         raise InputError(f"{frame.path.name} is smaller than one patch of {side} pixels.")
     step = side if sensor.width_px * sensor.height_px >= _FEWEST_PATCHES * side**2 else side // 2
@@ -70,7 +70,7 @@ def map_frame(frame: Frame, calibration: Calibration) -> DefocusMap:
     def read(batch: tuple[int, Array]) -> None:
         index, at = batch[0], tuple(batch[1].T)
         decoder, pixels = calibration.zones[index].decoder, patches[at]
-        spectra = sampling.of_mosaic(pixels - black, phi_deg[at] if index else None)
+        spectra = sampling.of_mosaic(pixels - black, phi_deg[at] if sampling.has_sectors(index) else None)
         estimates = decoder.estimate(spectra)
         defocus_um[at], intervals_um[at] = estimates.mean_um, estimates.intervals_um
         is_clipped = (pixels >= clipped_from).mean(axis=(1, 2)) > _MOST_CLIPPED_SHARE

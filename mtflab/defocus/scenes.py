@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.fourier import disc_otf, phasors
 
@@ -21,6 +21,7 @@ _TRIES_PER_CROP = 8
 _MOST_LEAVES = 400
 # Log colour varies mostly along blue to yellow, and less along green to magenta.
 _HUE_AXES = np.array([[0.7, 0, -1], [0.4, -0.3, 0.2]])
+_TINT_SD, _DAYLIGHT_LOG_TINT = 0.65, (-0.4, 0, -0.4)
 
 
 def drawn_scenes(count: int, patch_px: int, rng: np.random.Generator) -> Array:
@@ -47,6 +48,13 @@ def photo_scenes(photos: Iterable[Array], per_photo: int, patch_px: int, rng: np
     return np.array(crops, np.float32)
 
 
+def raw_tints(count: int, rng: np.random.Generator) -> Array:
+    """(scene, red/green/blue, 1, 1), at most 1: lamps and surfaces, before any white balance."""
+    strengths = _TINT_SD * rng.exponential(1, (count, 1)) ** 0.7
+    tints = np.exp(strengths * rng.standard_normal((count, 2)) @ _HUE_AXES + _DAYLIGHT_LOG_TINT)
+    return (tints / tints.max(axis=1, keepdims=True)).astype(np.float32)[..., None, None]
+
+
 def has_contrast(patch: Array) -> bool:
     mean = patch.mean()
     return bool(mean > _LEAST_LEVEL and patch.std() > LEAST_CONTRAST * mean)
@@ -59,15 +67,15 @@ def pinhole_scenes(count: int, patch_px: int, rng: np.random.Generator) -> Array
     radii, scenes = np.hypot(fx, fy), []
     for _ in range(count):
         x_px, y_px = side / 2 + rng.normal(0, 1, 2)
-        spectrum = disc_otf(_log_uniform(rng, 0.3, 2.5), radii) * phasors(fx * x_px + fy * y_px)
+        spectrum = disc_otf(log_uniform(rng, 0.3, 2.5), radii) * phasors(fx * x_px + fy * y_px)
         point = fft.irfft2(spectrum * _gaussian_otf(radii, rng.uniform(0, 0.5)), (side, side))
-        scenes.append((point + _log_uniform(rng, 1e-6, 3e-4)) * rng.uniform(0.3, 1, (3, 1, 1)))
+        scenes.append((point + log_uniform(rng, 1e-6, 3e-4)) * rng.uniform(0.3, 1, (3, 1, 1)))
     return np.array(scenes, np.float32)
 
 
 def _leaves(side: int, rng: np.random.Generator) -> Array:
     labels = _leaf_labels(2 * side, rng)
-    contrast, colourfulness = _log_uniform(rng, 0.2, 1.8), _log_uniform(rng, 0.03, 0.7)
+    contrast, colourfulness = log_uniform(rng, 0.2, 1.8), log_uniform(rng, 0.03, 0.7)
 
     def log_colours(count: int) -> Array:
         shades = rng.standard_normal((count, 1)) * rng.normal(1, 0.15, 3)
@@ -82,25 +90,25 @@ def _leaves(side: int, rng: np.random.Generator) -> Array:
     radii = np.hypot(fft.rfftfreq(side), fft.fftfreq(side)[:, None]).astype(np.float32)
     slope = np.maximum(radii, 1 / side) ** -rng.uniform(0.2, 1.8)
     texture = fft.irfft2(rng.standard_normal((3, side, side + 2), np.float32).view(np.complex64) * slope)
-    texture *= _log_uniform(rng, 0.03, 0.6) / texture.std()
+    texture *= log_uniform(rng, 0.03, 0.6) / texture.std()
     scene = scene * np.exp(np.tensordot(log_colours(3).T, texture, 1))
     scene /= 1 + scene / np.quantile(scene[1, ::4, ::4], 0.98)  # a few glints must not leave the rest black
     # A surface's detail is never quite as sharp in one colour as in another.
-    softness_px = _log_uniform(rng, 0.04, 1.6) * np.exp(rng.normal(0, 0.08, (3, 1, 1))).astype(np.float32)
+    softness_px = log_uniform(rng, 0.04, 1.6) * np.exp(rng.normal(0, 0.08, (3, 1, 1))).astype(np.float32)
     scene = fft.irfft2(fft.rfft2(scene) * _gaussian_otf(radii, softness_px))
-    scene = np.maximum(scene, 0) * np.exp(rng.normal(0, 0.3, (3, 1, 1)))
-    return scene * min(_log_uniform(rng, 0.03, 0.6) / scene.mean(), 1 / scene.max())
+    scene = np.maximum(scene, 0) * np.exp(rng.normal(0, 0.3, (3, 1, 1))).astype(np.float32)
+    return scene * min(log_uniform(rng, 0.03, 0.6) / scene.mean(), 1 / scene.max())
 
 
 def _leaf_labels(side: int, rng: np.random.Generator) -> Array:
     """Which leaf lies on top at each place. Their sizes follow a power law, so that no scale is special."""
-    smallest = _log_uniform(rng, 2, 60)
+    smallest = log_uniform(rng, 2, 60)
     radii = smallest / np.sqrt(rng.uniform((smallest / 250) ** 2, 1, _MOST_LEAVES))
     radii = radii[: np.searchsorted(np.cumsum(np.pi * radii**2), rng.uniform(0.3, 3) * side**2) + 2]
     count = len(radii)
     leaves = zip(
         np.sort(radii)[::-1].tolist(),
-        (_log_uniform(rng, 1, 8) ** rng.random(count)).tolist(),
+        (log_uniform(rng, 1, 8) ** rng.random(count)).tolist(),
         rng.uniform(0, side, (count, 2)).tolist(),
         rng.normal(rng.uniform(0, 180), rng.choice([5, 100]), count).tolist(),
         (rng.random(count) < 0.4).tolist(),
@@ -118,7 +126,3 @@ def _leaf_labels(side: int, rng: np.random.Generator) -> Array:
 
 def _gaussian_otf(cycles_px: Array, sd_px: Array | float) -> Array:
     return np.exp(-2 * (np.pi * sd_px * cycles_px) ** 2)
-
-
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())

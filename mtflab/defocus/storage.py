@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mtflab import __version__
-from mtflab.config.vision import VisionSystem
 from mtflab.core.atomic import atomic_path
 from mtflab.core.errors import InputError
 from mtflab.defocus.calibration import Calibration, Subject, Zone
@@ -18,11 +17,11 @@ from mtflab.defocus.decoder import COVERAGES, Decoder
 from mtflab.defocus.fitting import Score
 from mtflab.defocus.spectra import Sampling
 
-FORMAT, VERSION = "mtflab defocus calibration", 1
+FORMAT, VERSION = "mtflab defocus calibration", 2
 CALIBRATION_FILE = "defocus.npz"
 _MOST_BYTES = 16 * 2**20
 _MOST_LEVELS, _MOST_FILTERS = 200, 32
-_ARRAYS = ("mean_spectrum", "filters", "levels_um", "means", "covariances")
+_ARRAYS = ("mean_spectrum", "filters", "levels_um", "means", "covariances", "priors")
 
 
 def calibration_path(path: str | Path) -> Path:
@@ -40,6 +39,7 @@ def write_calibration(calibration: Calibration, path: Path) -> None:
         "mtflab_version": __version__,
         "subject": TypeAdapter(Subject).dump_python(calibration.subject, mode="json"),
         "scenes": calibration.scenes,
+        "whitened": calibration.whitened,
         "zones": [{"outer": zone.outer, "score": vars(zone.score)} for zone in calibration.zones],
         "decoders": {
             name: {key: getattr(one, key) for key in Decoder.__dataclass_fields__ if key not in _ARRAYS}
@@ -70,7 +70,7 @@ def read_calibration(path: str | Path) -> Calibration:
                     f"{path} has format version {header['version']}, and this mtflab reads version "
                     f"{VERSION}. Upgrade mtflab."
                 )
-            return _calibration(header, arrays)
+            return _calibration(*(_upgraded(header, arrays) if header["version"] == 1 else (header, arrays)))
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -87,42 +87,59 @@ def read_calibration(path: str | Path) -> Calibration:
         ) from None
 
 
-def _calibration(header: dict[str, Any], arrays: Any) -> Calibration:
-    subject = TypeAdapter(Subject).validate_python(header["subject"])
+def _upgraded(header: dict[str, Any], arrays: Any) -> tuple[dict[str, Any], Any]:
+    """Version 1 has plain spectra, plain Gaussians and equally likely levels."""
+    names = header["decoders"]
+    decoders = {name: names[name] | {"freedom": np.inf} for name in names}
+    priors = {f"{name}_priors": np.ones(len(arrays[f"{name}_levels_um"])) for name in names}
+    return header | {"whitened": False, "decoders": decoders}, dict(arrays) | priors
 
-    def decoder(name: str, sectors: int) -> Decoder:
+
+def _calibration(header: dict[str, Any], arrays: Any) -> Calibration:
+    subject, whitened = TypeAdapter(Subject).validate_python(header["subject"]), bool(header["whitened"])
+    sampling = Sampling(subject.system, whitened=whitened)
+
+    def decoder(name: str, features: int) -> Decoder:
         given = header["decoders"][name]
         found = Decoder(
             **{key: arrays[f"{name}_{key}"].astype(float) for key in _ARRAYS},
             reach_um=float(given["reach_um"]),
+            freedom=float(given["freedom"]),
             signed=bool(given["signed"]),
             temperature=float(given["temperature"]),
             masses=tuple(map(float, given["masses"])),
             most_misfit=float(given["most_misfit"]),
             model_sd_um=float(given["model_sd_um"]),
         )
-        _check(found, subject.system, sectors)
+        _check(found, features)
         return found
 
     zones = tuple(
         Zone(
             float(zone["outer"]),
-            decoder(f"zone{index}", 2 if index else 1),
+            decoder(f"zone{index}", sampling.feature_count(index)),
             TypeAdapter(Score).validate_python(zone["score"]),
         )
         for index, zone in enumerate(header["zones"])
     )
     if not zones:
         raise ValueError("no zones")
-    pinholes = decoder("pinholes", 1) if "pinholes" in header["decoders"] else None
-    return Calibration(subject, zones, pinholes, str(header["scenes"]))
+    plain_count = Sampling(subject.system, whitened=False).feature_count(0)
+    pinholes = decoder("pinholes", plain_count) if "pinholes" in header["decoders"] else None
+    return Calibration(subject, zones, pinholes, str(header["scenes"]), whitened)
 
 
-def _check(decoder: Decoder, system: VisionSystem, sectors: int) -> None:
+def _check(decoder: Decoder, features: int) -> None:
     """Raises `ValueError` unless the decoder can be used."""
-    features = sectors * sum(grid.ring_count for grid in Sampling(system).grids)
     levels, filters = decoder.means.shape
-    shapes = [(features,), (filters, features + 1), (levels,), (levels, filters), (levels, filters, filters)]
+    shapes = [
+        (features,),
+        (filters, features + 1),
+        (levels,),
+        (levels, filters),
+        (levels, filters, filters),
+        (levels,),
+    ]
     arrays = [getattr(decoder, key) for key in _ARRAYS]
     if not (
         3 <= levels <= _MOST_LEVELS
@@ -133,6 +150,8 @@ def _check(decoder: Decoder, system: VisionSystem, sectors: int) -> None:
         and np.allclose(decoder.levels_um, -decoder.levels_um[::-1])
         and levels % 2
         and decoder.reach_um >= decoder.levels_um[levels // 2 + 1]
+        and np.all(decoder.priors > 0)
+        and decoder.freedom > 0
         and decoder.temperature > 0
         and len(decoder.masses) == len(COVERAGES)
         and all(0 <= mass <= 1.001 for mass in decoder.masses)

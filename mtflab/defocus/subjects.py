@@ -67,6 +67,7 @@ def measured_subject(result: Result, f_number: float | None = None, progress: Pr
         scale.relative_sd,
         _notes(fit),
         _panel_exposure_s(result, sweep),
+        abs(scale.stretch_per_step) / scale.um_per_step,
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import fft
 
 from mtflab.config.vision import VisionSystem
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
+from mtflab.core.fourier import phasors
 from mtflab.defocus.scenes import MARGIN_PX
 from mtflab.defocus.spectra import Sampling
 from mtflab.frames.frame import COLOURS
@@ -21,6 +22,7 @@ Place = tuple[float, float]
 _PRIMARIES_NM = (460, 540, 610)
 _BATCH = 16  # stays in the cache
 _PEAK_LEVELS = (0.004, 0.85)
+_LATERAL_COLOUR_SD_PX = 1.0  # in the corner
 
 
 def system_imager(system: VisionSystem) -> Imager:
@@ -40,19 +42,17 @@ class Viewer:
     """
 
     def __init__(self, system: VisionSystem, scenes: Array, metered: bool = False) -> None:
-        self.system, self.sampling, self.metered = system, Sampling(system), metered
+        self.system, self.sampling, self.metered = system, Sampling(system, whitened=not metered), metered
         self._imager = system_imager(system)
         weights = np.array([self._colour_weights(grid.name) for grid in self.sampling.grids], np.float32)
         self._spectra = fft.rfft2(np.einsum("kc,ncyx->nkyx", weights, scenes, optimize=True))
         self.scene_count = len(scenes)
-        self.turn_to([self._imager.sensor.geometry.centre_px], in_sectors=False)
+        self.turn_to([self._imager.sensor.geometry.centre_px], zone=0)
 
-    def turn_to(self, places: Sequence[Place], in_sectors: bool) -> None:
-        reference, geometry = self.sampling.grids[0].name, self._imager.sensor.geometry
+    def turn_to(self, places: Sequence[Place], zone: int) -> None:
+        reference = self.sampling.grids[0].name
         self._focused = [(place, self._imager.focused(channel=reference, place_px=place)) for place in places]
-        self._phis_deg = [
-            np.atleast_1d(geometry.polar(*place)[1]) if in_sectors else None for place in places
-        ]
+        self._in_sectors = self.sampling.has_sectors(zone)
 
     def spectra(self, defocus_um: float, chosen: Array, rng: np.random.Generator) -> Array:
         """(patch, feature) of the `chosen` scenes, which take turns at the places."""
@@ -60,22 +60,34 @@ class Viewer:
         otfs = []
         for place, focused in self._focused:
             imager = replace(focused, focus_um=focused.focus_um + defocus_um)
-            otfs.append(np.array([imager.otf(*place, side, grid.name) for grid in grids], np.complex64))
-        turns = zip(range(0, len(chosen), _BATCH), itertools.cycle(zip(otfs, self._phis_deg, strict=True)))
+            otfs.append(
+                (place, np.array([imager.otf(*place, side, grid.name) for grid in grids], np.complex64))
+            )
+        turns = zip(range(0, len(chosen), _BATCH), itertools.cycle(otfs))
         return np.vstack([self._view(chosen[at : at + _BATCH], *turn, rng) for at, turn in turns])
 
-    def _view(self, chosen: Array, otfs: Array, phi_deg: Array | None, rng: np.random.Generator) -> Array:
+    def _view(self, chosen: Array, place: Place, otfs: Array, rng: np.random.Generator) -> Array:
         inside = slice(MARGIN_PX, -MARGIN_PX)
+        if self.sampling.compares_colours:
+            otfs = otfs * self._lateral_colour(place, rng)
         rows = fft.ifft(self._spectra[chosen] * otfs, axis=2, overwrite_x=True)[:, :, inside]
         images = fft.irfft(rows)[..., inside]
         if self.metered:
-            levels = _log_uniform(rng, _PEAK_LEVELS, len(images)) / images.max(axis=(1, 2, 3))
+            levels = [log_uniform(rng, *_PEAK_LEVELS) for _ in chosen] / images.max(axis=(1, 2, 3))
             images *= levels[:, None, None, None].astype(np.float32)
         samples = [grid.cut(images[:, index]) for index, grid in enumerate(self.sampling.grids)]
         if noise := self.system.noise:
-            sensor, iso = self._imager.sensor, _log_uniform(rng, noise.iso, 1).item()
+            sensor, iso = self._imager.sensor, log_uniform(rng, *noise.iso)
             samples = [sensor.read_out(one, iso, rng) - np.float32(sensor.black) for one in samples]
-        return self.sampling.log_spectra(samples, phi_deg)
+        phi_deg = np.full(len(chosen), self._imager.sensor.geometry.polar(*place)[1])
+        return self.sampling.log_spectra(samples, phi_deg if self._in_sectors else None)
+
+    def _lateral_colour(self, place: Place, rng: np.random.Generator) -> Array:
+        """Phases for a random amount of it, since a sweep's MTF does not show it."""
+        side, geometry = self._spectra.shape[2], self._imager.sensor.geometry
+        right, down = np.subtract(place, geometry.centre_px) / geometry.corner_px
+        shifts_px = np.r_[0, rng.normal(0, _LATERAL_COLOUR_SD_PX, 2)][:, None, None]
+        return phasors(shifts_px * (right * fft.rfftfreq(side) + down * fft.fftfreq(side)[:, None]))
 
     def _colour_weights(self, name: str) -> Array:
         """Of a scene's red, green and blue. A camera's channels each see one: the harder case."""
@@ -84,7 +96,3 @@ class Viewer:
         wavelengths_nm, weights = np.array(self._imager.sensor.spectra[name]).T
         shares = [np.interp(wavelengths_nm, _PRIMARIES_NM, primary) for primary in np.eye(3)[::-1]]
         return np.array(shares) @ weights / weights.sum()
-
-
-def _log_uniform(rng: np.random.Generator, ends: tuple[float, float], count: int) -> Array:
-    return ends[0] * (ends[1] / ends[0]) ** rng.random(count)

@@ -41,7 +41,7 @@ def defocus_calibrate(
     """
     path, effort = calibration_path(out), QUICK if quick else THOROUGH
     check_writable(path.parent)
-    pictures = find_photos(Path(photos)) if photos else []
+    pictures = find_photos(Path(photos).expanduser()) if photos else []
     earlier = _earlier_subject(path)
     subject = _subject(source, None if aperture is None else parse_f_number(aperture), progress)
     if earlier and (earlier.identity, earlier.f_number) != (subject.identity, subject.f_number):

@@ -46,10 +46,11 @@ def defocus_map(
     """
     check_pitch(pixel_pitch)
     stated = None if f_number is None else parse_f_number(f_number)
-    check_writable(Path(out))
+    folder = Path(out).expanduser()
+    check_writable(folder)
     learned = calibration if isinstance(calibration, Calibration) else read_calibration(calibration)
     with progress.task("Reading the defocus"), threadpool_limits(1, "blas"):
-        frame = read_frame(Path(photo), pixel_pitch)
+        frame = read_frame(Path(photo).expanduser(), pixel_pitch)
         frame = replace(frame, shot=replace(frame.shot, f_number=frame.shot.f_number or stated))
         notes = (*_check_fit(frame, learned), *learned.notes)
         found = map_frame(frame, learned)
@@ -57,7 +58,7 @@ def defocus_map(
         ".html": defocus_page(found, frame, learned, notes),
         ".csv": defocus_table(found, frame.sensor.geometry, learned.subject.scale_sd),
     }
-    return MappedPhoto(found, notes, *_write(texts, Path(out), f"{file_stem(frame.path.stem)}-defocus"))
+    return MappedPhoto(found, notes, *_write(texts, folder, f"{file_stem(frame.path.stem)}-defocus"))
 
 
 def _check_fit(frame: Frame, calibration: Calibration) -> list[str]:

@@ -70,6 +70,7 @@ def test_the_fitted_lens_has_the_colour_error(swept):
     subject = measured_subject(swept)
     assert subject.system.lens.longitudinal_colour_um == pytest.approx((40, 0), abs=5)
     assert subject.system.lens.gaussian_blur_um == pytest.approx(1.5, abs=0.7)
+    assert 0.2 < subject.step_change_per_um / (0.00075 / 4) < 1.2  # so short a sweep shows only part of it
     assert (subject.f_number, subject.identity.lens_model) == (2.8, "Test 50mm")
 
 
@@ -105,6 +106,12 @@ def test_jump_through_backlash(calibration_file, tmp_path, start_steps, most_fra
     frames, notes = focus(path, {"start_steps": start_steps, "backlash_steps": 12})
     assert frames <= most_frames
     assert not notes
+
+
+def test_a_long_jump_on_uneven_steps_is_checked_on_the_first_flank(calibration_file, tmp_path):
+    path = changed(calibration_file, tmp_path, um_per_step=2, step_change_per_um=0.5 / 600 / 2)
+    frames, _ = focus(path, {"start_steps": -200, "step_um": 2, "nonlinearity": 0.5})
+    assert frames > 3
 
 
 def test_a_calibration_that_points_the_wrong_way_ends_in_a_sweep(calibration_file, tmp_path):

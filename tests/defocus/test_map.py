@@ -1,7 +1,9 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -33,6 +35,24 @@ def test_size_and_sign_of_geometric_discs(calibration_file, tmp_path, pattern):
     for half, true_um in zip(halves(found, found.defocus_um), (-150, 90), strict=True):
         assert np.isfinite(half).mean() > 0.7
         assert np.nanmedian(np.abs(half - true_um)) < 12
+
+
+@pytest.mark.parametrize("spoil", ["tungsten", "lateral colour", "dark"])
+def test_other_light_and_lateral_colour_turn_no_sign(calibration_file, tmp_path, spoil):
+    def change(light):
+        if spoil == "tungsten":
+            light[1::2, 1::2] *= 0.15
+        elif spoil == "dark":
+            light *= 0.05
+        else:  # red is 2 px larger at the side of the frame
+            wider = np.array([[1.0067, 0, -1], [0, 1.0067, -0.67]])
+            light[::2, ::2] = cv2.warpAffine(light[::2, ::2], wider, (300, 200), flags=cv2.INTER_LANCZOS4)
+
+    photo = photograph(tmp_path / "a.dng", -150, 90, spoil=change)
+    found = jobs.defocus_map(photo, calibration_file, tmp_path).map
+    for half, true_um in zip(halves(found, found.defocus_um), (-150, 90), strict=True):
+        assert np.isfinite(half).mean() > 0.5
+        assert np.nanmax(np.abs(half - true_um)) < 50
 
 
 def test_outer_rings_read_their_sectors(tmp_path):
@@ -149,9 +169,20 @@ def rewritten(source, target, header=None, **arrays):
     return target
 
 
+def test_a_version_1_file_maps_as_it_did_and_can_be_saved_again(tmp_path):
+    stored, photo = Path(__file__).with_name("version-1.npz"), photograph(tmp_path / "a.dng", -130, 130)
+    assert read_calibration(stored).pinholes.signed
+    write_calibration(read_calibration(stored), tmp_path / "again.npz")
+    for path in (stored, tmp_path / "again.npz"):
+        found = jobs.defocus_map(photo, path, tmp_path).map
+        assert found.defocus_um[5, [0, 1, 6, 9, 11]] == pytest.approx(
+            [-124, -126.4, -134.4, 134.5, 140.2], abs=1.5
+        )
+
+
 def test_a_newer_version_is_refused_by_name(calibration_file, tmp_path):
-    with pytest.raises(InputError, match="format version 2"):
-        read_calibration(rewritten(calibration_file, tmp_path / "new.npz", {"version": 2}))
+    with pytest.raises(InputError, match="format version 3"):
+        read_calibration(rewritten(calibration_file, tmp_path / "new.npz", {"version": 3}))
 
 
 @pytest.mark.parametrize(
@@ -160,6 +191,7 @@ def test_a_newer_version_is_refused_by_name(calibration_file, tmp_path):
         {"zone0_means": np.array([{}], object)},
         {"zone0_means": np.zeros((3, 3))},
         {"zone0_covariances": np.zeros((59, 6, 6))},
+        {"zone0_priors": np.zeros(59)},
         {"unused": np.zeros(3 * 2**20)},
         {"header": {"zones": []}},
         {"header": {"subject": 3}},

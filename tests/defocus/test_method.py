@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import ndimage, stats
 
 from mtflab.config.vision import Response, load_system
 from mtflab.core.errors import InputError
 from mtflab.defocus import ama
 from mtflab.defocus.decoder import Decoder, Posterior
+from mtflab.defocus.fitting import Views, gaussian_decoder
 from mtflab.defocus.learning import learn_calibration, zone_places
+from mtflab.defocus.rings import THREE_SECTORS, TWO_SECTORS, WHOLE_RING, sector_mixes
 from mtflab.defocus.scenes import photo_scenes
 from mtflab.defocus.spectra import Sampling
 from mtflab.defocus.subjects import described_subject
@@ -54,20 +56,65 @@ def test_first_filter_is_the_telling_direction_and_not_the_largest():
     assert abs(filters[0, 0]) > 0.98
 
 
-@pytest.mark.parametrize("pattern", ["RGGB", "GBRG"])
-@pytest.mark.parametrize(("cycles", "angle_deg"), [(5, 0), (9, 40), (13, 90)])
-def test_a_grating_lands_in_its_ring_with_its_power(pattern, cycles, angle_deg):
-    for grid in Sampling(system(), pattern).grids:
-        power = grid.contrast_power(grid.cut(grating(cycles, 0.2, angle_deg)))[0, 0]
+def ring_power(grid, patches, sectors=WHOLE_RING, phi_deg=0):
+    return grid.ring_power(grid.spectrum(grid.cut(patches)), sector_mixes(sectors, np.array([phi_deg])))
+
+
+@pytest.mark.parametrize(("pattern", "whitened"), [("RGGB", False), ("GBRG", False), ("GBRG", True)])
+@pytest.mark.parametrize(("cycles", "angle_deg"), [(5, 0), (9, 40), (13, 65)])
+def test_a_grating_lands_in_its_ring_with_its_power(pattern, whitened, cycles, angle_deg):
+    for grid in Sampling(system(), pattern, whitened).grids:
+        power = ring_power(grid, grating(cycles, 0.2, angle_deg))[0, 0]
+        power[: 2 * whitened] = 0  # a Laplacian leaves so little there that what leaks in outweighs it
         assert power.argmax() + 1 == cycles
-        assert power @ (2 * np.pi * np.arange(1, len(power) + 1)) == pytest.approx(0.2**2 / 2, rel=0.15)
+        assert power @ (2 * np.pi * np.arange(1, len(power) + 1)) == pytest.approx(0.2**2 / 2, rel=0.25)
+
+
+def test_a_slope_of_brightness_leaks_into_no_whitened_ring():
+    slope = np.broadcast_to(np.linspace(500, 1500, 64, dtype=np.float32), (1, 64, 64))
+    plain, whitened = (ring_power(Sampling(system(), whitened=one).grids[0], slope) for one in (False, True))
+    assert np.all(whitened[..., :10] < 1e-4 * plain[..., :10])
+
+
+def red_cues(red, green, phi_deg=0):
+    """The weighted ratios and the coherences, as (ring,), of patches of the two planes."""
+    mosaic = (1000 + 100 * green).astype(np.float32)
+    mosaic[:, ::2, ::2] = 300 + 60 * red[:, ::2, ::2]
+    features = Sampling(system()).of_mosaic(mosaic, np.full(len(mosaic), phi_deg))
+    ratios, coherences = features.reshape(len(mosaic), 3, -1)[..., 68:108].mean(axis=(0, 1)).reshape(2, 20)
+    return ratios[2:12], np.tanh(coherences[2:12])
+
+
+def texture(seed, blur_px=1.5):
+    return ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(8, 64, 64)), (0, blur_px, blur_px)
+    )
+
+
+def test_a_colour_ratio_counts_only_where_the_channels_cohere():
+    ratios, coherences = red_cues(texture(0, 1.9), texture(0))
+    assert coherences.min() > 0.95
+    assert ratios[0] > 0.2 > -0.2 > ratios[-1]
+    ratios, coherences = red_cues(texture(1, 1.9), texture(0))
+    assert np.abs(coherences).max() < 0.2
+    assert np.abs(ratios).max() < 0.02
+
+
+@given(st.floats(-180, 180), st.floats(-2, 2))
+def test_lateral_colour_leaves_the_channels_coherent(phi_deg, shift_px):
+    down, right = shift_px * -np.sin(np.radians(phi_deg)), shift_px * np.cos(np.radians(phi_deg))
+    green = texture(0)[:2]
+    ratios, coherences = red_cues(ndimage.shift(green, (0, down, right), mode="reflect"), green, phi_deg)
+    assert coherences.min() > 0.85
+    assert ratios == pytest.approx(red_cues(green, green, phi_deg)[0], abs=0.2)
 
 
 @given(st.floats(-180, 180))
 def test_sectors_turn_with_the_place_in_the_field(phi_deg):
     green = Sampling(system()).grids[0]
-    along, across = green.contrast_power(grating(10, angle_deg=phi_deg), np.array([phi_deg]))[0, :, 9]
-    assert along > 30 * across
+    for sectors in (TWO_SECTORS, THREE_SECTORS):
+        along, across = ring_power(green, grating(10, angle_deg=phi_deg), sectors, phi_deg)[0, :2, 9]
+        assert along > 30 * across
 
 
 def test_the_threshold_hides_faint_detail_alone():
@@ -93,12 +140,31 @@ def test_the_eye_has_the_published_constants():
         )
 
 
-def test_posterior_of_a_linear_gaussian_response_is_the_known_one():
+def linear_decoder(**changes):
     levels_um = np.linspace(-100, 100, 21)
-    decoder = Decoder(
-        np.zeros(1), np.array([[500.0, 0]]), levels_um, levels_um[:, None], np.full((21, 1, 1), 64.0), 100
+    parts = (levels_um, levels_um[:, None], np.full((21, 1, 1), 64.0), np.ones(21))
+    return replace(Decoder(np.zeros(1), np.array([[500.0, 0]]), *parts, 100), **changes)
+
+
+def test_a_long_tailed_posterior_is_students_t():
+    found = linear_decoder(freedom=8).estimate(np.zeros((1, 1)))
+    assert found.intervals_um[0, :, 1] == pytest.approx(stats.t(8, scale=8).ppf([0.84, 0.95]), abs=0.1)
+
+
+def test_estimates_are_not_drawn_to_where_levels_are_hard_to_tell():
+    rng, levels_um = np.random.default_rng(0), np.linspace(-100, 100, 21)
+    spectra = 0.01 * (np.sinh(levels_um / 20)[:, None, None] + 2 * rng.normal(size=(21, 2000, 1)))
+    decoder = gaussian_decoder(Views(levels_um, spectra), np.zeros(1), np.eye(1, 2), Response(), 100)
+    reference, flat = (
+        np.median(one.estimate(spectra[14]).mean_um) - 40
+        for one in (decoder, replace(decoder, priors=np.ones(21)))
     )
-    spectra = np.array([[0.113]])
+    assert flat < -5
+    assert abs(reference) < 0.5 * abs(flat)
+
+
+def test_posterior_of_a_linear_gaussian_response_is_the_known_one():
+    decoder, spectra = linear_decoder(), np.array([[0.113]])
     response, found = decoder.responses(spectra).item(), decoder.estimate(spectra)
     assert 20 < response < 30
     assert (found.mean_um.item(), found.sd_um.item()) == pytest.approx((response, 8), abs=0.05)
