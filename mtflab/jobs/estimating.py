@@ -96,9 +96,9 @@ def estimate(
 
 def _is_stray(lens: LensFrames, results: Sequence[Result]) -> bool:
     """A zoom's pictures scatter over many focal lengths, and a lone one that says nothing is no failure."""
-    name = lens.labels.lens_id, lens.group.shot.lens_model, lens.group.shot.lens_serial
-    known = [(one.identity.lens_id, one.identity.lens_model, one.identity.lens_serial) for one in results]
-    return len(lens.group.frames) == 1 and name in known
+    ours = identity_of(lens.group.shot, lens.labels)
+    known = [replace(one.identity, focal_length_mm=ours.focal_length_mm) for one in results]
+    return len(lens.group.frames) == 1 and ours in known
 
 
 def _references(reference: str | Path | Result | None) -> list[Result]:

@@ -117,10 +117,13 @@ def test_photographs_that_say_nothing_are_refused(images, shoot, cli, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
-def test_haze_is_not_read_as_blur(images, result, shoot, tmp_path):
-    hazy = [shoot(f"{index}.dng", 0.6 * image + 0.4) for index, image in enumerate(images)]
-    (found,) = jobs.estimate(hazy, tmp_path / "out")
-    assert abs(np.nanmean(score(found, IMAGER).errors - score(result, IMAGER).errors)) < 0.03
+def test_haze_or_an_unstated_black_level_is_not_read_as_blur(images, tmp_path):
+    pixels, found = SENSOR.read_out(images[0], 100, np.random.default_rng(0), 0.7), []
+    for offset in (0, 4000):
+        tifffile.imwrite(tmp_path / "one.tif", pixels + offset)
+        (one,) = jobs.estimate(tmp_path / "one.tif", tmp_path / f"out{offset}", pixel_pitch=4)
+        found.append(one.measurements[0].samples["mono"].value)
+    assert np.nanmax(np.abs(found[1] - found[0])) < 1e-3
 
 
 def test_hand_held_repeats_count_as_one_scene(images, result, shoot, tmp_path):
@@ -166,6 +169,13 @@ def test_a_mixed_folder_is_listed_and_split(images, shoot, cli, tmp_path):
     assert [(one.f_number, len(one.frames)) for one in pooled.measurements] == [(2.8, 2), (8, 1)]
     refused = cli("estimate", first.with_suffix(".jpg"), "--out", tmp_path / "jpeg")
     assert (refused.status, "sharpening" in refused.text) == (2, True)
+
+
+def test_another_cameras_lone_photograph_is_not_passed_over(images, shoot, cli, tmp_path):
+    shoot("a.dng", images[0])
+    sky = shoot("b.dng", images[0] * 0 + 0.3, model="Other")
+    ran = cli("estimate", sky.parent, "--out", tmp_path / "out")
+    assert (ran.status, "there is none for" in " ".join(ran.text.split())) == (1, True)
 
 
 def test_a_damaged_photograph_does_not_stop_the_others(photos, tmp_path):
