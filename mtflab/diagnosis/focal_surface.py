@@ -40,6 +40,7 @@ _LEAST_COVERAGE = 0.4
 _FEWEST_POINTS = 8
 _CENTRE_REACH = 0.3
 _NEAR_THE_CORNER = 0.85
+_RING_SHARE = 0.08  # of the points
 _LEAST_ORDER, _TILT_ORDER = 2, 3
 # The least share of each further power of r² that counts. Vignetting alone gives most lenses a sixth power.
 _LEAST_SHARES = (0.55, 0.0)
@@ -134,7 +135,8 @@ class FocalSurface:
         heights = np.sort(self._heights(places_px)[covered[nearest_nodes(places_px, self.geometry)]])
         if covered.mean() < _LEAST_COVERAGE / 2 or len(heights) < _FEWEST_POINTS:
             return 0.0
-        return 1.0 if heights[-2] > _NEAR_THE_CORNER else round(float(heights[-2]), 1)
+        reach = min(float(heights[-2]), self._thinning_height())
+        return 1.0 if reach > _NEAR_THE_CORNER else round(reach, 1)
 
     def short_ends(self) -> list[int]:
         """1 if some of the field is sharpest behind the whole sweep, and −1 if in front of it."""
@@ -174,6 +176,17 @@ class FocalSurface:
     def _fits(self) -> list[SurfaceFit]:
         orders = range(_LEAST_ORDER, _LEAST_ORDER + len(_LEAST_SHARES) + 1)
         return [SurfaceFit(self._points.places_px, self._points.peaks, self.geometry, one) for one in orders]
+
+    def _thinning_height(self) -> float:
+        """From where most points show no peak. What hides theirs has usually moved the others' too."""
+        heights = self._heights(self._points.places_px)
+        known: Array = np.all(self._points.known, axis=1)
+        count = max(_FEWEST_POINTS, round(_RING_SHARE * len(heights)))
+        order = np.argsort(heights)
+        rings, shares = (
+            np.convolve(plane[order], np.ones(count) / count, "valid") for plane in (heights, known)
+        )
+        return float(rings[shares < 0.5].min(initial=1))
 
     def _read(self, frequency_lp_mm: float, places_px: Array, curves: MtfValues) -> _Points:
         places = field_places(self.geometry, *places_px.T)[0]

@@ -60,7 +60,7 @@ def test_the_false_contrast_of_a_blur_disc_is_no_second_peak():
     assert peaks_of(curve).focus[0] == pytest.approx(0, abs=0.1)
 
 
-def swept(best_um, coma_um=0.0, offsets=range(-120, 121, 20)):
+def swept(best_um, coma_um=0.0, offsets=range(-120, 121, 20), lost=None):
     """An f/1.4 lens, with focus steps of 1 µm. `best_um` takes right + i down, in corner distances.
 
     Coma is the same on either side of `best_um`, so it cannot move the true focus.
@@ -78,6 +78,8 @@ def swept(best_um, coma_um=0.0, offsets=range(-120, 121, 20)):
         turn = (2 * np.pi * cycles).astype(np.float32)
         value = np.hypot(np.cos(turn).mean(axis=2), np.sin(turn).mean(axis=2))
         value += rng.normal(0, 0.003, value.shape)
+        if lost:
+            value[lost(places)] = np.nan
         samples = MtfSamples(x_px, y_px, FREQUENCIES, value, value * 0 + 0.003, np.zeros(len(x_px), int))
         flat = np.ones((*GEOMETRY.grid()[0].shape, *value.shape[1:]))
         field = MtfField(GEOMETRY, FREQUENCIES, flat / 2, flat / 1000, flat / 1000)
@@ -114,3 +116,12 @@ def test_a_short_sweep_says_which_way_to_extend_it_and_claims_no_corner(sign, wa
     assert f"extend it towards {way} offsets)." in curvature.text and "At the corner" not in curvature.text
     height = curvature.figures["outermost_height_mm"].value / GEOMETRY.corner_mm
     assert_near(curvature.figures["sagittal_outermost_steps"], sign * 100 * height**2, 2)
+
+
+def test_curvature_is_not_told_from_the_few_peaks_that_are_left_of_a_zone():
+    found = swept(
+        lambda place: 40 * np.abs(place) ** 2,
+        lost=lambda place: (np.abs(place) > 0.6) & (np.arange(len(place)) % 5 > 0),
+    )
+    height_mm = found.named("field curvature").figures["outermost_height_mm"].value
+    assert height_mm == pytest.approx(0.6 * GEOMETRY.corner_mm)
