@@ -21,6 +21,7 @@ _MOST_REACH_PX = 80
 _ASSUMED_PITCH_UM = 4.5
 _RING_SDS = 3
 _HOT_PIXEL_RADIUS_PX = 0.4
+_LEADING_CORE_PX = 2.2  # that channel has no colour fringe, so hot pixels can be told nearer in
 _LEAST_FLUX = 1e-4
 # What is left of a sharp spot's aliasing in the mean square radius of 16, and of shot noise in a wide one's.
 _ALIASING_PX2 = 0.08
@@ -70,7 +71,10 @@ def cut_spots(frame: Frame, centres_px: Array, radius_px: float, channel: str) -
     values, radii = patches.values, radii_px(patches, centres_px)
     noise = dark_noise(pixels)
     values[values + tile_sites(black, side) <= noise.floor] -= noise.depth
-    repair_wings(patches, radii, noise.sd)
+    if channel == leading_channel(frame.sensor.channels):
+        repair_wings(patches, radii, noise.sd, _LEADING_CORE_PX)
+    else:
+        repair_wings(patches, radii, noise.sd)
 
     sites = frame.sensor.site_mask(channel, (side, side)) > 0
     inside, outside = sites & (radii <= radius_px), sites & (radii > radius_px)

@@ -32,13 +32,15 @@ def lone_spikes(pixels: Array, noise_sd: float) -> tuple[Array, Array, Array]:
     return rows[hot], columns[hot], height[hot]
 
 
-def repair_wings(patches: Patches, radii_px: Array, noise_sd: float) -> None:
+def repair_wings(
+    patches: Patches, radii_px: Array, noise_sd: float, core_px: float = _CORE_RADIUS_PX
+) -> None:
     """Replace spikes outside each PSF's core by the median of their own colour, in place."""
     values = patches.values
     strip = values.reshape(-1, values.shape[2])
     ceiling = np.maximum(cv2.dilate(strip, _RING), 0) * np.float32(_STEEPEST_WING)
     hot = (strip > ceiling + np.float32(_SPIKE_SDS * noise_sd)).reshape(values.shape)
-    hot &= radii_px > _CORE_RADIUS_PX
+    hot &= radii_px > core_px
     rows, columns = np.divmod(np.flatnonzero(hot), strip.shape[1])
     alike = _gather(strip, rows, columns, 2 * _RING_ROWS, 2 * _RING_COLUMNS)
     # A colour fringe also stands far above the pixels next to it, but not above its own colour.

@@ -10,7 +10,7 @@ from mtflab.acquisition.focus_drive import Drive
 from mtflab.acquisition.focus_meter import FocusError
 from mtflab.acquisition.focus_search import focus_for_least_radius
 from mtflab.acquisition.focus_sweep import FocusSweep
-from mtflab.acquisition.spots import read_centre
+from mtflab.acquisition.spots import central_points, read_centre
 from mtflab.config.protocol import Protocol
 from mtflab.core.errors import MtflabError
 from mtflab.core.progress import SILENT, Progress
@@ -164,3 +164,13 @@ def test_the_live_meter_holds_its_best_and_moves_nothing():
     assert curve.scores[-1] > 1.2 * min(curve.scores)
     assert "off the best" in notes[-1]
     assert float(notes[-1].split("(")[1].split()[0]) == pytest.approx(min(curve.scores), rel=0.1)
+
+
+def test_a_hot_pixel_beside_a_sharp_spot_leaves_the_radius_alone(tmp_path):
+    frame = well_exposed_frame(tiny_bench(), tmp_path)
+    column, row = central_points(frame)[0].xy_px[0].round().astype(int)
+    pixels = frame.pixels.copy()
+    pixels[row + (row + column) % 2, column + 3] = frame.white
+    assert frame.sensor.site_mask("green", pixels.shape)[pixels != frame.pixels].all()
+    spoiled = read_centre(replace(frame, pixels=pixels))
+    assert spoiled.mean_square_px2(8)[0] == pytest.approx(read_centre(frame).mean_square_px2(8)[0], abs=0.05)
