@@ -77,20 +77,20 @@ class FocusJump:
         bearing, um_per_step = self._take_bearings(first_move_steps)
         promised = place = bearing.sample.place + bearing.defocus_um / um_per_step
         allowed = max(self._tolerance_um / um_per_step, _LEAST_STEPS)
+        side, is_rechecked = math.copysign(1, promised - bearing.sample.place), False
         while True:
             self._look(place, 0)
             parabola = self._parabola(promised, um_per_step)
             sd = self._vertex_sd(parabola, um_per_step)
-            side = math.copysign(1, promised - bearing.sample.place)
-            is_sure = sd <= _SURE_SHARE * allowed or parabola.has_flank(round(side))
-            if (
-                abs(parabola.vertex - self._sweep.drive.place) + (0 if is_sure else _MARGIN_SDS * sd)
-                <= allowed
-            ):
+            is_sure = is_rechecked or sd <= _SURE_SHARE * allowed
+            offset, promised_offset = (one - self._sweep.drive.place for one in (parabola.vertex, promised))
+            # The calibration errs independently, so it can settle a doubt. It never overrules the radii.
+            doubt = min(abs(offset), abs(offset + promised_offset) / 2) + _MARGIN_SDS * sd
+            if abs(offset) <= allowed and (is_sure or doubt <= allowed):
                 return radius_curve(parabola, self._sweep.taken, self._f_number)
             if not is_sure:
                 self._look(parabola.vertex + side * self._flank_um / um_per_step, -side * self._flank_um)
-                parabola = self._parabola(promised, um_per_step)
+                parabola, is_rechecked = self._parabola(promised, um_per_step), True
             place = parabola.vertex
 
     def _parabola(self, promised: float, um_per_step: float) -> Parabola:
