@@ -19,4 +19,4 @@ threshold: {10: 0.0027, 60: 0.04}
 patch_px: 56  # 0.98 degrees
 levels: {reach_dioptres: 2, steps_each_side: 8}
 filters: 20
-response: {r_max: 20}
+response: {r_max: 30}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from mtflab.config.vision import Response, VisionSystem
 from mtflab.core.arrays import Array
@@ -19,7 +20,7 @@ _SCENE_REACH_PX = 12
 # A pinhole's spectrum is so clean that the Gaussians are narrow, and need closer levels to overlap.
 _PINHOLE_RADII_PX = np.r_[0:2:0.5, 2 : 7.9 : 1 / 3, 8:14:0.5, 14:24.1:1]
 _FREEDOM, _REWEIGHTINGS = 8, 3
-_BEND_NOISE = 0.12  # a straight line misses the middle of a bend by an eighth of it
+_BEND_NOISE = 0.3  # set on the training photographs
 _HELD_OUT_SHARE = 0.2
 _TEMPERATURES = 1.25 ** np.arange(-3, 10)
 _MISFIT_SHARE = 0.99
@@ -91,23 +92,25 @@ def take_views(
 
 def fit_decoder(viewer: Viewer, training: Views, rng: np.random.Generator) -> Decoder:
     system, reach_um = viewer.system, levels_um(viewer.system, viewer.metered)[1]
+    if system.levels and not viewer.metered:  # the usual levels lie too close for this to matter
+        training = _with_doubt_between_levels(training, rng)
     within = np.flatnonzero(np.abs(training.levels_um) <= reach_um * (1 + 1e-6))
     mean_spectrum = training.spectra[within].mean(axis=(0, 1))
     stimuli = unit_stimuli(training.spectra[within], mean_spectrum)
     count = min(system.filters, stimuli.shape[-1] // 2)
-    if system.levels:  # the usual ones lie too close for this to matter
-        stimuli = _with_doubt_between_levels(stimuli, rng)
     filters = learn_filters(stimuli, training.levels_um[within], count, system.response, rng)
     return gaussian_decoder(training, mean_spectrum, filters, system.response, reach_um)
 
 
-def _with_doubt_between_levels(stimuli: Array, rng: np.random.Generator) -> Array:
-    """Adds noise along the bends of the levels' means, so that filters avoid what cannot be interpolated."""
-    bends = np.diff(stimuli.mean(axis=1), 2, axis=0)
-    nearness = np.exp(-((np.arange(len(stimuli))[:, None] - np.arange(len(bends)) - 1) ** 2) / 2)
-    sds = _BEND_NOISE * np.sqrt(nearness / nearness.sum(axis=1, keepdims=True))
-    noise = rng.standard_normal((*stimuli.shape[:2], len(bends))) * sds[:, None] @ bends
-    return stimuli + noise.astype(stimuli.dtype)
+def _with_doubt_between_levels(training: Views, rng: np.random.Generator) -> Views:
+    """Between two levels, a dip of the MTF passes through rings that neither level shows it in.
+
+    Noise wherever the mean spectra bend keeps the filters and the models from relying on those rings.
+    """
+    bends = np.pad(np.diff(training.spectra.mean(axis=1), 2, axis=0), [(1, 1), (0, 0)], "edge")
+    sds = _BEND_NOISE * np.sqrt(gaussian_filter(bends**2, 1))
+    noise = sds[:, None] * rng.standard_normal(training.spectra.shape, np.float32)
+    return training._replace(spectra=training.spectra + noise)
 
 
 def gaussian_decoder(

@@ -38,7 +38,8 @@ class Sampling:
         self.compares_colours = whitened and not system.classes and len(layouts) > 1
         self.patch_deg = np.degrees(side * system.sensor.pitch_um / 1000 / system.lens.focal_length_mm)
         self._floors = [self._floor(grid, system.threshold) for grid in self.grids]
-        self._sectors, self._kept_contrast = (THREE_SECTORS, _KEPT_CONTRAST) if whitened else (TWO_SECTORS, 0)
+        self._sectors = THREE_SECTORS if whitened else TWO_SECTORS
+        self._kept_contrast = _KEPT_CONTRAST if whitened else 0.0
         self._ends = np.cumsum([grid.ring_count for grid in self.grids])
         compared = self._ends[-1] - self._ends[0] if self.compares_colours else 0
         self._features_per_sector = int(self._ends[-1] + CUES_PER_RING * compared)

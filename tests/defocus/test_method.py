@@ -13,10 +13,10 @@ from mtflab.defocus.decoder import Decoder, Posterior
 from mtflab.defocus.fitting import Views, gaussian_decoder
 from mtflab.defocus.learning import learn_calibration, zone_places
 from mtflab.defocus.rings import THREE_SECTORS, TWO_SECTORS, WHOLE_RING, sector_mixes
-from mtflab.defocus.scenes import photo_scenes
+from mtflab.defocus.scenes import drawn_scenes, photo_scenes
 from mtflab.defocus.spectra import Sampling
 from mtflab.defocus.subjects import described_subject
-from mtflab.defocus.viewing import system_imager
+from mtflab.defocus.viewing import Viewer, system_imager
 from tests.defocus.cameras import LENS, TINY, system
 
 TYPICAL = Response(r_max=5.7, fano=0.5, var0=0.23)
@@ -207,3 +207,12 @@ def test_photographs_without_detail_are_refused():
     assert photo_scenes([rng.random((120, 120, 3))] * 10, 3, 64, rng).shape == (30, 3, 96, 96)
     with pytest.raises(InputError, match="Only 0 of the photographs"):
         photo_scenes([np.full((120, 120, 3), 0.5)] * 10, 3, 64, rng)
+
+
+def test_an_eye_is_read_between_its_trained_levels():
+    eye, rng = load_system("human-eye").model_copy(update={"filters": 6}), np.random.default_rng(1)
+    decoder = learn_calibration(described_subject(eye), effort=TINY).zones[0].decoder
+    viewer = Viewer(eye, drawn_scenes(48, eye.patch_px, rng))
+    for dioptres in (-1.625, -1.125, 1.125):
+        found = decoder.estimate(viewer.spectra(dioptres * eye.um_per_dioptre, np.arange(48), rng))
+        assert np.median(found.mean_um) / eye.um_per_dioptre == pytest.approx(dioptres, abs=0.1)
