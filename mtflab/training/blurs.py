@@ -10,13 +10,12 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.fourier import disc_otf, phasors
 from mtflab.optics.imager import Imager
 from mtflab.optics.random_lens import random_lens
 from mtflab.optics.sensor import SensorModel
 from mtflab.optics.transfer import Grid
-from mtflab.training.scenes import log_uniform
 
 _ANGLE_COUNT, _RADIUS_COUNT = 96, 96
 # Dense near zero, where halos put fine structure.

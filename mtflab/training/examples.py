@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.estimation.patches import Sampling
@@ -49,7 +49,7 @@ def training_patches(
         for index in range(count):
             if index % _PATCHES_PER_SCENE == 0:
                 scene = _random_scene(paths, rng)
-            table, iso = tables[rng.integers(len(tables))], scenes.log_uniform(rng, 100, 1600)
+            table, iso = tables[rng.integers(len(tables))], log_uniform(rng, 100, 1600)
             angle_deg = rng.uniform(0, 45)
             patches[index], _ = pairs.expose(
                 scene, table, angle_deg, SensorModel(), Sampling.QUINCUNX, iso, rng

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
 from mtflab.estimation.patches import PatchFormat, Sampling
 from mtflab.optics.sensor import SensorModel
 from mtflab.optics.transfer import Grid
 from mtflab.training import blurs, scenes
-from mtflab.training.scenes import Photo, Scene, log_uniform
+from mtflab.training.scenes import Photo, Scene
 
 _MARGIN_PX = 15  # keeps the seam of the periodic blur out of the patch
 # Scenes and traced lenses cost more than a patch, so each step draws from a window of them that slides on:

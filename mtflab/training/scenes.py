@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mtflab.core.arrays import Array
+from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.frames.pictures import decode_picture
 from mtflab.optics.joshi import joshi_image
@@ -37,10 +37,6 @@ class Photo:
     name: str
     pixels: Array  # uint8 (row, column, blue/green/red)
     least_downscale: int  # hides the file's compression
-
-
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def find_photos(folder: Path) -> list[Path]:
