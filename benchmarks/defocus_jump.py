@@ -20,8 +20,7 @@ from mtflab.devices.unattended import Unattended
 from mtflab.jobs.focusing import focus_devices
 from mtflab.simulation.bench import SimulatedBench
 
-SEEDS = range(300, 320)  # the jump was developed on others
-SWEPT_COUNT = 5  # of those
+SEEDS = range(300, 320)
 
 
 class Notes(Progress):
@@ -64,7 +63,7 @@ def main(folder=None):
     with tempfile.TemporaryDirectory() as scratch:
         calibration = calibrated(Path(folder or scratch))
         jumps = [focus_once(seed, calibration) for seed in SEEDS]
-    sweeps = [focus_once(seed, None) for seed in SEEDS[:SWEPT_COUNT]]
+    sweeps = [focus_once(seed, None) for seed in SEEDS]
     print(f"The sweep takes a median of {statistics.median(one.frames for one in sweeps):g} frames")
     board.at_most(
         "Median frames of the jump, exposure trials included",

@@ -76,7 +76,8 @@ class FocusJump:
         self._look(0, None)
         bearing, um_per_step = self._take_bearings(first_move_steps)
         promised = place = bearing.sample.place + bearing.defocus_um / um_per_step
-        allowed = max(self._tolerance_um / um_per_step, _LEAST_STEPS)
+        tolerance = self._tolerance_um / um_per_step
+        allowed = max(tolerance, _LEAST_STEPS)
         side, is_rechecked = math.copysign(1, promised - bearing.sample.place), False
         while True:
             self._look(place, 0)
@@ -86,7 +87,8 @@ class FocusJump:
             offset, promised_offset = (one - self._sweep.drive.place for one in (parabola.vertex, promised))
             # The calibration errs independently, so it can settle a doubt. It never overrules the radii.
             doubt = min(abs(offset), abs(offset + promised_offset) / 2) + _MARGIN_SDS * sd
-            if abs(offset) <= allowed and (is_sure or doubt <= allowed):
+            is_likely = abs(offset) < max(tolerance, 0.5) and doubt <= allowed
+            if abs(offset) <= allowed if is_sure else is_likely:
                 return radius_curve(parabola, self._sweep.taken, self._f_number)
             if not is_sure:
                 self._look(parabola.vertex + side * self._flank_um / um_per_step, -side * self._flank_um)
