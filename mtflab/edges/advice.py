@@ -9,7 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.edges.field_fit import FEWEST_EDGES
 from mtflab.edges.finding import SHORTEST_PX
-from mtflab.edges.readings import MOST_OBLIQUE_DEG
+from mtflab.edges.readings import MOST_OBLIQUE_DEG, Readings
 from mtflab.frames.frame import FULL_COLOUR, FrameInfo
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 
@@ -70,7 +70,7 @@ def notes(
     fields: dict[str, MtfField],
     samples: dict[str, MtfSamples],
     main: str,
-    reach_px: float,
+    used: Readings,
 ) -> Iterator[str]:
     if left_out_count:
         yield f"Left out {left_out_count} of {len(frames)} frames; the report says which, and why."
@@ -95,6 +95,12 @@ def notes(
     for channel in samples:
         if channel not in fields:
             yield f"No chart for {channel}: {why_too_few(samples[channel].flags)}"
+    if used.shading.any():
+        yield (
+            f"The chart is shaded on the bright side of its edges, by about {np.median(used.shading):.0%} of "
+            "the step, and the figures are corrected for that. A flat print from farther away needs less."
+        )
+    reach_px = np.median(used.reach_px)
     reach_mm = reach_px * fields[main].geometry.pitch_mm
     yield f"Windows typically reach {reach_px:.0f} px ({reach_mm:.2f} mm) to either side of an edge."
     if frames[0].sensor.pattern == FULL_COLOUR:

@@ -24,6 +24,7 @@ _LEAST_MISFIT = 0.003
 _MOST_SD = 0.1
 # Response and tracing errors, as found on simulated charts.
 _BASE_SD, _BASE_RELATIVE_SD = 0.0012, 0.002
+_SHADING_SD = 0.4  # of the share corrected for: a real tail is not exponential, nor wholly on one side
 # What is left, per squared sine, of the difference that an edge's angle makes. Halos leave the most.
 _OBLIQUE_SD = 0.1
 # Assumed, in half-diagonals: beyond this distance from any edge, the MTF may change unseen at this rate.
@@ -112,10 +113,10 @@ class _Direction:
                 sd[:, band] = np.sqrt(np.outer(fit.relative_variance(features), fit.noise_variance))
         return value.clip(0, 1), sd * self._sd_scale
 
-    def systematic_sd(self, value: Array, xy_px: Array, spill_sd: Array) -> Array:
+    def systematic_sd(self, value: Array, xy_px: Array, edge_relative_sd: Array) -> Array:
         places = field_places(self.geometry, *xy_px.T)[0]
         nearest = self._nearest(places, 6)
-        relative_sd = np.hypot(spill_sd[nearest].mean(axis=1), _BASE_RELATIVE_SD)[:, None]
+        relative_sd = np.hypot(edge_relative_sd[nearest].mean(axis=1), _BASE_RELATIVE_SD)[:, None]
         gap = np.linalg.norm(places - self.places[nearest[:, 0]], axis=1, keepdims=True)
         gap_sd = _UNSEEN_SLOPE * np.maximum(gap - _BRIDGED, 0)
         oblique_sd = _OBLIQUE_SD * self.obliquity[nearest].mean(axis=1)
@@ -154,6 +155,7 @@ def fit_field(
         if (own := direction == index).sum() >= FEWEST_EDGES
     }
     spill, spill_sd = spilled_light(edges, geometry, f_number)
+    relative_sd = np.hypot(spill_sd, _SHADING_SD * edges.shading)
     # Light from beyond the window is even at all but the slowest frequencies.
     beyond = 1 - np.exp(-((2 * np.pi * np.outer(edges.reach_px, cycles_px)) ** 2))
     values = edges.sfr / (1 + spill[:, None] * beyond)
@@ -174,7 +176,7 @@ def fit_field(
     planes = np.full((3, len(nodes_px), 2, len(cycles_px)), np.nan)
     for index, model in models.items():
         value, sd_random = model.fitted(values[direction == index], nodes_px)
-        sd_systematic = model.systematic_sd(value, nodes_px, spill_sd[direction == index])
+        sd_systematic = model.systematic_sd(value, nodes_px, relative_sd[direction == index])
         known = model.has_evidence(nodes_px, axes[:, index])[:, None]
         known = known & (np.hypot(sd_random, sd_systematic) < _MOST_SD)
         planes[:, :, index] = np.where(known & known[:, 1:2], [value, sd_random, sd_systematic], np.nan)

@@ -78,7 +78,6 @@ def measure_edges(
     for index, path in enumerate(paths):
         if flags[frame_of == index].all():
             left_out[path] = advice.SOFT if index in soft else advice.why_too_few(flags[frame_of == index])
-    reach_px = float(np.median(edges[main].reach_px[flags == 0]))
     return Measurement(
         frames[0].shot.f_number,
         fields,
@@ -86,7 +85,7 @@ def measure_edges(
         frames=tuple(
             FrameUse(info.path.name, info.shot.exposure_s, left_out.get(info.path)) for info in frames
         ),
-        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, reach_px)),
+        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, edges[main].take(flags == 0))),
     )
 
 

@@ -13,6 +13,7 @@ from mtflab.edges.lighting import pooled_slopes
 from mtflab.edges.planes import Plane, guide_of, planes_of
 from mtflab.edges.projection import Projector
 from mtflab.edges.response import Fits, Responses, responses
+from mtflab.edges.shading import chart_shading
 from mtflab.edges.tracing import Traces, trace_edges
 from mtflab.edges.windows import choose_windows
 from mtflab.field.bases import field_places
@@ -33,6 +34,7 @@ class Readings(NamedTuple):
     sfr: Array  # (edge, frequency)
     sd: Array
     rim_rise: Array
+    shading: Array  # the share of the step in the chart's own tail, which `sfr` is free of
     flags: Array
 
     def take(self, chosen: Array) -> "Readings":
@@ -83,9 +85,14 @@ def read_edges(frame: Frame, channels: Sequence[str], cycles_px: Array) -> dict[
         )
         for channel in wanted:
             sfr, sd = np.full((2, len(flags), len(cycles_px)), np.nan)
-            one = Readings(segments.centre_px, normal, reach_px, sfr, sd, np.zeros(len(flags)), flags.copy())
+            rim_rise, shading = np.zeros((2, len(flags)))
+            one = Readings(segments.centre_px, normal, reach_px, sfr, sd, rim_rise, shading, flags.copy())
             if found:
-                sfr[measured], sd[measured], one.rim_rise[measured], one.flags[measured] = found[channel]
+                own = found[channel]
+                shading[measured], chart_mtf, shadowed = chart_shading(own, places, traces.normal, cycles_px)
+                sfr[measured], sd[measured] = own.sfr / chart_mtf, own.sd / chart_mtf
+                rim_rise[measured] = own.rim_rise
+                one.flags[measured] = np.where(shadowed, Flag.OUTLIER, own.flags)
             readings[channel] = one
     return readings
 

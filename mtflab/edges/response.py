@@ -38,6 +38,7 @@ class Fits(NamedTuple):
 class Responses(NamedTuple):
     sfr: Array  # (profile, frequency)
     sd: Array
+    phase: Array  # in radians, with the bright side positive
     # What the profile would gain over one more reach, at the slope that it still has at the window's rim.
     rim_rise: Array
     flags: Array
@@ -70,7 +71,8 @@ def responses(
     rim_rise = (dark.slope + bright.slope - light_slope * (dark.level + bright.level)) / 2 / step * reach_px
 
     steps = spline.transforms(spline.unit_steps(), cycles_px)
-    modulus = np.hypot(rises @ steps.real, rises @ steps.imag)
+    real, imaginary = rises @ steps.real, rises @ steps.imag
+    modulus = np.hypot(real, imaginary)
     resolved_px = _SPACING_PX[:, None] / (1 + (2 * np.outer(_SPACING_PX, cycles_px)) ** 8)
     variance = (noise[:, None] * 2 * np.pi * cycles_px) ** 2 * (window**2 @ resolved_px) / 2
     light_lever = 0.8 * reach[:, 0] * (bright.level + dark.level) / step
@@ -89,7 +91,8 @@ def responses(
         Flag.FAINT: (noise * _LEAST_SIGNAL_TO_NOISE > 1) | (np.abs(step) < _LEAST_CONTRAST * top),
         Flag.CROWDED: unsettled | (returns > _MOST_RETURN),
     }
-    return Responses(sfr, sd, rim_rise, np.select(list(reasons.values()), list(map(int, reasons))))
+    flags = np.select(list(reasons.values()), list(map(int, reasons)))
+    return Responses(sfr, sd, np.arctan2(imaginary, real), rim_rise, flags)
 
 
 class _Plateau(NamedTuple):
