@@ -39,8 +39,11 @@ _REGIONS = (
 _MOST_UNSEEN_SHARE, _MOST_REJECTED_SHARE = 0.25, 0.3
 _ENOUGH_SCENES = 8
 _HIGHEST_TRAINED_ISO = 1600
-# Softer than this, at a fraction of Nyquist, at its best, is beyond nearly every blur trained on.
-_FOCUS_FRACTION, _LEAST_FOCUSED_MTF = 0.19, 0.2
+_FOCUS_FRACTION = 0.19  # of Nyquist
+# The best MTF there. Below the first, the blur is beyond nearly all that were trained on. Below the second,
+# it is seldom the lens's alone. Below the third, mostly blank figures mean that the network cannot tell a
+# soft lens from a subject out of focus.
+_LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.12, 0.25, 0.5
 
 
 def scene_note(options: EstimateOptions) -> str:
@@ -81,14 +84,22 @@ def nothing_usable(flags: Array) -> str:
     return f"The photographs say too little about the lens: {share}. {cure}"
 
 
-def refuse_if_out_of_focus(field: MtfField) -> None:
+def check_focus(field: MtfField) -> list[str]:
+    """Refuses photographs that are out of focus, and warns of those that may be."""
     frequency = _FOCUS_FRACTION * field.geometry.nyquist_lp_mm
     values = field.on_grid(frequency).value
-    if np.isfinite(values).any() and (best := np.nanquantile(values, 0.9)) < _LEAST_FOCUSED_MTF:
+    known = values[np.isfinite(values)]
+    best = np.quantile(known, 0.9) if known.size else 0.0
+    is_unsure = known.size < np.isfinite(field.value[..., 0]).sum() / 2
+    found = f"the MTF at {frequency:.3g} lp/mm is " + (f"{best:.2f} at best" if known.size else "unreadable")
+    if best < (_LEAST_CLEAR_MTF if is_unsure else _LEAST_MTF):
         raise InputError(
-            f"Nothing in the photographs is in focus: the MTF at {frequency:.3g} lp/mm is {best:.2f} at "
-            "best. Focus with care and use a tripod. If the lens is truly that soft, use the bench."
+            f"Nothing in the photographs is in focus: {found}. Focus with care and use a tripod. If the lens "
+            "is truly that soft, use the bench."
         )
+    if best < _LEAST_LIKELY_MTF:
+        return [f"The photographs are probably out of focus, and the lens better than this: {found}."]
+    return []
 
 
 def why_left_out(patch_flags: Array, frame_flag: int, sharpness_ratio: float) -> str | None:

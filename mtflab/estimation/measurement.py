@@ -60,7 +60,7 @@ def estimate_setting(
                 fields[channel] = field
     if main not in fields:
         raise InputError(advice.nothing_usable(samples[main].flags))
-    advice.refuse_if_out_of_focus(fields[main])
+    warnings = advice.check_focus(fields[main])
 
     flags = samples[main].flags.reshape(len(read), -1)
     uses = [
@@ -78,7 +78,7 @@ def estimate_setting(
     measurement = Measurement(
         frames[0].shot.f_number, fields, samples, frames=(*uses, *photographs.unread), notes=tuple(notes)
     )
-    warnings = advice.doubts([read[index] for index in used], review.streaks[used])
+    warnings += advice.doubts([read[index] for index in used], review.streaks[used])
     return Estimate(measurement, tuple(warnings), model)
 
 

@@ -106,6 +106,7 @@ def test_sky_gives_no_number_and_advice(images, shoot, cli, tmp_path):
         (lambda image: image * 0 + 0.3, "without detail"),
         (lambda image: image * 0, "without detail"),
         (lambda image: image * 30, "clipped"),
+        (lambda image: defocused(image, 8), "in focus"),
         (lambda image: defocused(image, 11), "in focus"),
         (lambda image: 0.002 + 0.6 * (np.random.default_rng(0).random(image.shape) < 5e-4), "hot pixels"),
         (lambda image: cv2.GaussianBlur(PINHOLES, (0, 0), 1.2), "mtflab extract"),
@@ -221,9 +222,11 @@ def test_bad_options_are_refused(photos, cli, tmp_path, arguments):
 
 def test_the_out_of_focus_frame_of_a_real_camera_is_left_out(shared, tmp_path):
     paths = sorted((shared / "data/raw/bayer").glob("canon_s40_010[145].crw"))
-    frames = jobs.estimate(paths, tmp_path, pixel_pitch=3.2)[0].measurements[0].frames
+    frames = jobs.estimate(paths, tmp_path / "all", pixel_pitch=3.2)[0].measurements[0].frames
     assert frames[0].left_out_because is None
     assert "out of focus" in frames[2].left_out_because
+    (alone,) = jobs.estimate(paths[1], tmp_path / "alone", pixel_pitch=3.2)
+    assert "probably out of focus" in alone.warnings[0]
 
 
 @pytest.fixture(scope="module")
