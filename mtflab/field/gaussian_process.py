@@ -17,9 +17,9 @@ class Scales(NamedTuple):
     """Amplitudes are in units of the values, noises in stated sd, and lengths in corner distances."""
 
     radial_amplitude: float = 0.1
-    radial_length: float = 0.6
+    radial_length: float = 0.78
     lopsided_amplitude: float = 0.025
-    lopsided_length: float = 0.9
+    lopsided_length: float = 1.17
     own_noise: float = 0.55
     shared_noise: float = 0.35
 
@@ -66,10 +66,8 @@ class GaussianProcess:
         """Of the lens, between `others` and the readings' places."""
         scales = self.scales
         radii, other_radii = (np.hypot(*places.T) for places in (self.places, others))
-        radial = np.exp(
-            -0.5 * ((_flattened(other_radii)[:, None] - _flattened(radii)) / scales.radial_length) ** 2
-        )
-        lopsided = np.exp(_squared_distances(others, self.places) * (-0.5 / scales.lopsided_length**2))
+        radial = _matern(np.abs(_flattened(other_radii)[:, None] - _flattened(radii)) / scales.radial_length)
+        lopsided = _matern(np.sqrt(_squared_distances(others, self.places)) / scales.lopsided_length)
         return (
             _MEAN_AMPLITUDE**2 + scales.radial_amplitude**2 * radial + scales.lopsided_amplitude**2 * lopsided
         )
@@ -94,9 +92,15 @@ class GaussianProcess:
         return linalg.cho_solve(self._factor, right, check_finite=False)
 
 
+def _matern(lengths: Array) -> Array:
+    """Of order 5/2. A Gaussian correlation is too smooth for the corners of a fast lens."""
+    scaled = np.sqrt(5) * lengths
+    return (1 + scaled + scaled**2 / 3) * np.exp(-scaled)
+
+
 def _flattened(radii: Array) -> Array:
     """A lens is level at its centre, and changes fastest towards its corners."""
-    return radii**1.5
+    return radii**1.25
 
 
 def _squared_distances(places: Array, others: Array) -> Array:

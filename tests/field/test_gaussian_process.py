@@ -41,4 +41,4 @@ def test_is_less_sure_away_from_the_readings():
     _, (near, far) = GaussianProcess.fit(places[left], values[left], sd[left]).predict(
         np.array([[-0.5, 0], [0.5, 0]])
     )
-    assert far > 2 * near
+    assert far > 1.5 * near  # the radius is the same, so only the lopsided part is unknown
