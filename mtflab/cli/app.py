@@ -1,6 +1,7 @@
 """The `mtflab` command: gathers the subcommands, and turns errors into messages and exit statuses."""
 
 import importlib
+import os
 import pkgutil
 import sys
 from typing import Annotated, NoReturn
@@ -37,6 +38,8 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Idle BLAS threads otherwise spin for 2^28 cycles after each call, on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
         build_app()(arguments, prog_name="mtflab")
     except MtflabError as error:
