@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mtflab.core.arrays import Array, robust_sd
+from mtflab.edges.lighting import across_edges
 from mtflab.edges.response import Responses
-from mtflab.field.bases import polynomials, products
 from mtflab.field.ridge import Ridge
 
 _TAILS_PX = (2.0, 2.8, 4.0, 5.6, 8.0)
@@ -21,7 +21,6 @@ _FEWEST_EDGES = 12
 _LEAST_SHARE, _LEAST_SHADOW, _CLEAR_SDS = 0.015, 0.15, 3.0
 _USUAL_COMA = 0.05  # as a tail's share. It counts as doubt where no edges face the other way
 _COMA_LEFT = 0.07  # of strong coma, in what seems common to all edges
-_TERMS_BY_DEGREE = (slice(0, 3), slice(3, 10))
 
 
 class Shading(NamedTuple):
@@ -71,8 +70,7 @@ def _fit_tails(phase: Array, weights: Array, cycles_px: Array, tail_px: float) -
 
 def _of_the_chart(tails: _Tails, places: Array, normals: Array) -> tuple[float, Array]:
     """The share that is common to all edges, and which of them stand far above it."""
-    terms = polynomials(places, 3)
-    coma = [products(normals, terms[:, degrees]) for degrees in _TERMS_BY_DEGREE]
+    coma = across_edges(places, normals)[:2]
     blocks, residuals = [np.ones((len(places), 1)), *coma], tails.share - np.median(tails.share)
     one, lopsided = np.ones((1, 1)), np.zeros(len(places))
     for _ in range(4):

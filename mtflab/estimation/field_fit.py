@@ -9,6 +9,7 @@ from mtflab.core.coordinates import Geometry
 from mtflab.estimation.model import Model
 from mtflab.estimation.pooling import Pools, cells_of, cells_on_long_side, pool, sharpness
 from mtflab.estimation.readings import Readings, Slots
+from mtflab.field.bases import field_places
 from mtflab.field.gaussian_process import GaussianProcess
 
 LEAST_PATCHES = 6
@@ -45,8 +46,8 @@ class FieldFitter:
         """`scenes` numbers each photograph's view. Repeats of one view share that view's error."""
         self._readings, self._slots, self._geometry, self._model = readings, slots, geometry, model
         self._single, self._single_sd = (sharpness(plane, model) for plane in singles)
-        self._places = self._from_centre(readings.x_px, readings.y_px)
-        self._nodes = self._from_centre(*(axis.ravel() for axis in geometry.grid()))
+        self._places = field_places(geometry, readings.x_px, readings.y_px)[0]
+        self._nodes = field_places(geometry, *(axis.ravel() for axis in geometry.grid()))[0]
         self._scenes = scenes[readings.photo]
 
     def fit(self, direction: int, chosen: Array, has_depth: bool) -> DirectionFit | None:
@@ -121,7 +122,4 @@ class FieldFitter:
 
     def _summary(self, pools: Pools) -> tuple[Array, Array, Array]:
         values, sd = (sharpness(plane, self._model) for plane in (pools.mtf, pools.sd))
-        return self._from_centre(pools.x_px, pools.y_px), values, sd
-
-    def _from_centre(self, x_px: Array, y_px: Array) -> Array:
-        return (np.column_stack([x_px, y_px]) - self._geometry.centre_px) / self._geometry.corner_px
+        return field_places(self._geometry, pools.x_px, pools.y_px)[0], values, sd

@@ -100,6 +100,9 @@ class Model:
             calibration.sd_scale
         )
 
+    def with_calibration(self, calibration: Calibration) -> "Model":
+        return Model(self.name, self.description.model_copy(update={"calibration": calibration}), self.parts)
+
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:

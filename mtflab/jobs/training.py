@@ -129,8 +129,7 @@ def _calibrated(
         lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {least_photos} photographs"
         if base:
             progress.note(f"{lack}, so that of the starting model is kept.")
-            description = model.description.model_copy(update={"calibration": base.description.calibration})
-            return Model(model.name, description, model.parts), {}
+            return model.with_calibration(base.description.calibration), {}
         progress.note(f"{lack}, so trust neither this model's figures nor their sd.")
     return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 10, 2, 200)))
 

@@ -38,8 +38,7 @@ def calibrate(model: Model, photos: Sequence[Photo], seed: int, count: int) -> t
 
 def _calibrated(model: Model, **measured: Array) -> Model:
     rounded = {name: tuple(np.round(values.astype(float), 3).tolist()) for name, values in measured.items()}
-    calibration = model.description.calibration.model_copy(update=rounded)
-    return Model(model.name, model.description.model_copy(update={"calibration": calibration}), model.parts)
+    return model.with_calibration(model.description.calibration.model_copy(update=rounded))
 
 
 def _see(model: Model, pairs: Pairs, scene_count: int, count: int) -> tuple[Array, Array]:
