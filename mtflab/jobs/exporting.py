@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,40 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from mtflab.core.builtin import suggestion
 from mtflab.core.errors import InputError, MtflabError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import Frequencies, parse_frequencies_lp_mm
 from mtflab.jobs.loading import Results, Source, read_each, result_files, result_sources, source_list
 from mtflab.jobs.output import datasets
-from mtflab.jobs.output.datasets import SUFFIXES
+from mtflab.jobs.output.export_formats import ExportFormat, chosen_format
 from mtflab.jobs.output.placing import ANOTHER_OUT, Draft, anything, check_free, drafting, nothing
 from mtflab.jobs.output.publishing import RESULT_FILES
 from mtflab.jobs.steady_reading import stamps, steadily
-from mtflab.report.pages import REPORT_FILE, index_page, result_page
-from mtflab.results import containers, layout, wording
-from mtflab.results.csv_export import write_csv
-from mtflab.results.netcdf import write_netcdf, write_netcdf_in_parts
+from mtflab.report.pages import REPORT_FILE, index_page
+from mtflab.results import layout, wording
+from mtflab.results.netcdf import write_netcdf_in_parts
 from mtflab.results.places import Place
 from mtflab.results.result import Measurement, Result
 from mtflab.results.sensor_mtf import divide_by_sensor
 from mtflab.results.stacking import Stack
 from mtflab.results.storage import RESULT_FILE
-from mtflab.results.tree import Group
 
-_ALIASES = {"nc": "netcdf", "netcdf4": "netcdf", "netcdf-4": "netcdf", "matlab": "mat"}
 _OVERWRITE = "Choose another --out, or add --overwrite."
-_WRITERS: dict[str, Callable[[Group, Path], None]] = {
-    "netcdf": write_netcdf,
-    "npz": containers.write_npz,
-    "mat": containers.write_mat,
-    "json": containers.write_json,
-}
 
 
 @dataclass(frozen=True)
 class _Options:
-    format: str
+    format: ExportFormat
     psfs: bool
     at: Sequence[Place]
     radial: bool
@@ -120,7 +110,7 @@ def export(
     """
     out = Path(out).expanduser()
     options = _Options(
-        _format(format, out),
+        chosen_format(format, out),
         psfs,
         [at] if isinstance(at, str) else list(at),
         radial,
@@ -140,22 +130,20 @@ def export(
     # Reading them all first costs little, and options that do not suit one are refused before any long work.
     outlines = {one: _outline(_prepare(result, options)) for one, result in read_each(named, progress)}
     folder, names, is_file = _destination(out, options.format, list(outlines.values()), len(named))
-    is_stack = is_file and len(named) > 1 and options.format == "netcdf"
+    is_stack = is_file and len(named) > 1 and options.format.stacks
     if is_stack and (options.at or options.training_patches is not None):
         raise InputError(
             f"One file for several results holds their MTF alone. Try --out {out.with_suffix('')}"
         )
-    beside = () if is_file else (*datasets.INDEX_FILES, *[datasets.STACK_FILE] * (options.format == "netcdf"))
+    beside = () if is_file else (*datasets.INDEX_FILES, *[datasets.STACK_FILE] * options.format.stacks)
     targets = [folder / name for name in (*names, *beside)]
-    _check_results_spared(targets, stamped, redraws=is_file and options.format == "html")
+    _check_results_spared(targets, stamped, redraws=is_file and options.format.is_report)
     remade, cure = (anything, ANOTHER_OUT) if overwrite else (nothing, _OVERWRITE)
     with drafting(folder, names[0] if is_file else "") as draft:
         check_free(targets, remade, cure)
-        if options.format == "lensfun":
-            from mtflab.results.lensfun import lensfun_database
-
+        if options.format.write_all:
             exported = set(outlines)
-            (draft.files / names[0]).write_bytes(lensfun_database(list(outlines.values()), progress.note))
+            options.format.write_all(list(outlines.values()), draft.files / names[0], progress.note)
         elif is_stack:
             exported = set(outlines)
             _write_stack(outlines, draft.files / names[0], options, progress)
@@ -206,13 +194,13 @@ def _write_each(
             if is_file:
                 return {source}
             entries[source] = datasets.index_entry(result, path, sorted(set(draft.files.iterdir()) - earlier))
-            if options.format == "html":
+            if options.format.is_report:
                 charted[path.name] = _without_psfs(result)
             del stored, result  # or their patches stay in memory while the next one's are verified
             advance(1)
     if charted:
         draft.write({REPORT_FILE: index_page(list(charted.values()), list(charted))})
-    if options.format == "netcdf":
+    if options.format.stacks:
         _write_stack(
             {one: outlines[one] for one in entries}, draft.files / datasets.STACK_FILE, options, progress
         )
@@ -233,35 +221,19 @@ def _write_stack(outlines: dict[Source, Result], path: Path, options: _Options, 
         write_netcdf_in_parts(stack.tree(), stack.blanks(), stack.parts(each()), path)
 
 
-def _format(named: str | None, out: Path) -> str:
-    by_suffix = next((name for name, suffix in SUFFIXES.items() if suffix == out.suffix.lower()), None)
-    offered = f"The formats are {', '.join(SUFFIXES)}."
-    if named is None:
-        if by_suffix is None:
-            raise InputError(f"Give --format, or an --out whose suffix names one. {offered}")
-        return by_suffix
-    name = named.strip(". ").lower()
-    name = _ALIASES.get(name, name)
-    if name not in SUFFIXES:
-        raise InputError(f"There is no format '{named}'.{suggestion(named, SUFFIXES)} {offered}")
-    if by_suffix not in (None, name):
-        raise InputError(f"--format is {name}, but {out.name} is named as {by_suffix}. Change one of them.")
-    return name
-
-
 def _destination(
-    out: Path, format: str, results: Sequence[Result], named_count: int
+    out: Path, format: ExportFormat, results: Sequence[Result], named_count: int
 ) -> tuple[Path, list[str], bool]:
     """The folder, the files' names in it, and whether that is one file rather than a dataset."""
-    suffix = SUFFIXES[format]
-    if (named_count == 1 or format == "lensfun") and out.suffix and not out.is_dir():
+    suffix = format.suffix
+    if (named_count == 1 or format.write_all) and out.suffix and not out.is_dir():
         return out.parent, [out.name], True
-    if format == "lensfun":
+    if format.write_all:
         return out, [f"mtflab{suffix}"], True
-    if named_count == 1 and format == "html":
+    if named_count == 1 and format.is_report:
         return out, [REPORT_FILE], True
     if out.suffix.lower() == suffix and not out.is_dir():
-        if format == "netcdf":
+        if format.stacks:
             return out.parent, [out.name], True
         raise InputError(
             f"{named_count} results make a dataset, which is a folder. Try --out {out.with_suffix('')}"
@@ -278,9 +250,10 @@ def _check_options(options: _Options) -> None:
         )
     if options.photos and options.training_patches is None:
         raise InputError("--photos are the scenes of training patches. Ask for some with --training-patches.")
-    if options.format in ("html", "lensfun") and (options.at or options.training_patches is not None):
-        holder = "A report" if options.format == "html" else "A lensfun database"
-        raise InputError(f"{holder} holds no regressed PSFs or training patches. Choose another format.")
+    if not options.format.write_tree and (options.at or options.training_patches is not None):
+        raise InputError(
+            f"{options.format.noun} holds no regressed PSFs or training patches. Choose another format."
+        )
 
 
 def _prepare(result: Result, options: _Options) -> Result:
@@ -330,9 +303,10 @@ def _without_psfs(result: Result) -> Result:
 
 def _write(result: Result, path: Path, options: _Options, progress: Progress) -> None:
     exported = result if options.psfs else _without_psfs(result)
-    if options.format == "html":
-        path.write_bytes(result_page(exported).encode())
+    if options.format.write_result:
+        options.format.write_result(exported, path)
         return
+    assert options.format.write_tree
     tree = layout.to_tree(exported)
     if options.at:
         from mtflab.jobs.output.regressed_psfs import add_regressed_psfs
@@ -342,7 +316,4 @@ def _write(result: Result, path: Path, options: _Options, progress: Progress) ->
         from mtflab.jobs.output.training_patches import add_training_patches
 
         add_training_patches(tree, result, options.training_patches, options.seed, options.photos, progress)
-    if options.format == "csv":
-        write_csv(exported, tree, path)
-    else:
-        _WRITERS[options.format](tree, path)
+    options.format.write_tree(exported, tree, path)

@@ -10,7 +10,7 @@ from mtflab.defocus.storage import calibration_path
 from mtflab.frames.frame import FrameInfo, Shot
 from mtflab.jobs.loading import Results, load_all
 from mtflab.jobs.output.calibrations import publish_calibration
-from mtflab.jobs.output.datasets import SUFFIXES
+from mtflab.jobs.output.export_formats import format_by_suffix
 from mtflab.jobs.output.publishing import check_destination, check_takes_estimates, publish_all
 from mtflab.results.result import Result
 from mtflab.results.storage import verify_patches
@@ -41,7 +41,7 @@ def save(results: Results | Calibration, out: str | Path, *, progress: Progress 
         publish_calibration(lambda: results.subject, lambda _: results, out, progress)
         return [calibration_path(out)]
     out, found = Path(out).expanduser(), [result for _, result in load_all(results).values()]
-    if out.suffix.lower() in SUFFIXES.values() and not out.is_dir():
+    if format_by_suffix(out) and not out.is_dir():
         raise InputError(f"A result is saved as a folder. To write the one file {out.name}, use `export`.")
     if any(result.provenance.method == "estimate" for result in found):
         check_takes_estimates(out)

@@ -9,15 +9,6 @@ from mtflab.results import tables, wording
 from mtflab.results.result import Result
 from mtflab.results.tree import strict_json
 
-SUFFIXES = {
-    "netcdf": ".nc",
-    "npz": ".npz",
-    "mat": ".mat",
-    "csv": ".csv",
-    "json": ".json",
-    "html": ".html",
-    "lensfun": ".xml",
-}
 INDEX_FILES = ("index.csv", "SHA256SUMS", "index.json")
 # Not .nc, so that `*.nc` stands for the results alone.
 STACK_FILE = "lenses.nc4"
