@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from mtflab import jobs
-from mtflab.jobs import exporting
+from mtflab.jobs.output import export_formats
 from mtflab.results.storage import write_result
 from support.made_up import GEOMETRY, make_measurement, make_result, sigma_mm, true_mtf
 from tests.report.plain_readers import read_mat, read_npz
@@ -184,12 +184,13 @@ def test_nothing_is_replaced_unasked_and_a_result_never(cli, results, tmp_path):
 
 
 def test_a_failure_part_way_leaves_nothing(results, tmp_path, monkeypatch):
-    def fill_the_disk(tree, path):
+    def fill_the_disk(result, tree, path):
         path.write_text("half")
         if path.name.startswith("2"):
             raise OSError("No space left on device")
 
-    monkeypatch.setitem(exporting._WRITERS, "npz", fill_the_disk)
+    full = export_formats.ExportFormat("npz", ".npz", write_tree=fill_the_disk)
+    monkeypatch.setattr(export_formats, "EXPORT_FORMATS", (full,))
     with pytest.raises(OSError, match="No space"):
         jobs.export(results, tmp_path / "dataset", "npz")
     assert list(tmp_path.iterdir()) == []
