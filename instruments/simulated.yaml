@@ -1,4 +1,4 @@
-# A bench with no hardware: a small sensor behind a fast, slightly tilted lens. See docs/simulation.md.
+# A bench with no hardware: a small sensor behind a fast, slightly tilted lens. See docs/how-to/simulate.md.
 version: 1
 panel: bauer2018
 simulated:

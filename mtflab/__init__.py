@@ -2,7 +2,7 @@
 
 `extract`, `edges` and `estimate` measure files, or arrays through `Frame.from_array`, and give a `Result` for
 each lens. `check`, `compare`, `export`, `save` and `to_xarray` take those results, or their paths.
-Every command has a function of its name here. See docs/api.md.
+Every command has a function of its name here. See docs/reference/python.md.
 """
 
 import lazy_loader

@@ -77,7 +77,7 @@ def several(results):
 GIVEN = {
     **dict.fromkeys(("simulated", "simulated-50mp", "my-bench.yaml", "bench.yaml"), bench),
     "protocol.yaml": lambda path: shutil.copy(data_folder("protocols") / "quick.yaml", path),
-    "shop.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/deciding.md", "yaml")[0]),
+    "shop.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/reference/limits.md", "yaml")[0]),
     "IMG_0001.CR2": panel_frame,
     "frames/": lambda folder: Drawing((500, 400)).frames(folder),
     **dict.fromkeys(("sky/", "stars/"), stars),
@@ -102,7 +102,9 @@ FOR_A_COMMAND = {
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES[1:] if shell_commands(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES[1:] if shell_commands(page)],
+    ids=lambda page: f"{page.parent.name}/{page.name}",
 )
 def test_commands_run(page, cli, tmp_path_factory, monkeypatch):
     for line in shell_commands(page):

@@ -1,4 +1,4 @@
-# The eye of Burge and Geisler, as a thin lens in air. docs/defocus.md gives the source of each constant.
+# The eye of Burge and Geisler, as a thin lens in air. docs/methods/defocus.md gives the source of each constant.
 version: 1
 lens_name: Human eye, 2 mm pupil
 lens:

@@ -1,4 +1,4 @@
-# Canon's mirrorless bodies, EOS R and M. The keys: docs/benches.md.
+# Canon's mirrorless bodies, EOS R and M. The keys: docs/reference/camera-profile.md.
 version: 1
 name: canon-eos-r
 extends: canon-eos

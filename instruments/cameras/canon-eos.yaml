@@ -1,4 +1,4 @@
-# Canon EOS with a mirror, such as the 5DS R. The keys: docs/benches.md.
+# Canon EOS with a mirror, such as the 5DS R. The keys: docs/reference/camera-profile.md.
 version: 1
 name: canon-eos
 matches: ["canon*eos*"]

@@ -1,4 +1,4 @@
-# Fujifilm X and GFX, with the connection mode set to USB tether shooting. The keys: docs/benches.md.
+# Fujifilm X and GFX, with the connection mode set to USB tether shooting. The keys: docs/reference/camera-profile.md.
 version: 1
 name: fuji-x
 matches: ["fuji*"]

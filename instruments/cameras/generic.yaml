@@ -1,4 +1,4 @@
-# Any camera that no other profile fits, such as Olympus. The keys: docs/benches.md.
+# Any camera that no other profile fits, such as Olympus. The keys: docs/reference/camera-profile.md.
 version: 1
 name: generic
 matches: ["*"]

@@ -1,4 +1,4 @@
-# Nikon with a mirror. The keys: docs/benches.md.
+# Nikon with a mirror. The keys: docs/reference/camera-profile.md.
 version: 1
 name: nikon-dslr
 matches: ["nikon*"]

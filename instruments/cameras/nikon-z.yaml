@@ -1,4 +1,4 @@
-# Nikon's mirrorless bodies. The keys: docs/benches.md.
+# Nikon's mirrorless bodies. The keys: docs/reference/camera-profile.md.
 version: 1
 name: nikon-z
 extends: nikon-dslr

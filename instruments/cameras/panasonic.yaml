@@ -1,4 +1,4 @@
-# Panasonic Lumix, with the USB mode set to PC (Tether). The keys: docs/benches.md.
+# Panasonic Lumix, with the USB mode set to PC (Tether). The keys: docs/reference/camera-profile.md.
 version: 1
 name: panasonic
 extends: generic

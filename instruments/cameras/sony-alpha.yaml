@@ -1,4 +1,4 @@
-# Sony Alpha, with USB connection set to PC Remote. The keys: docs/benches.md.
+# Sony Alpha, with USB connection set to PC Remote. The keys: docs/reference/camera-profile.md.
 version: 1
 name: sony-alpha
 matches: ["sony*"]

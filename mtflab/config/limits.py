@@ -1,4 +1,4 @@
-"""Limits say which lenses pass. See docs/deciding.md."""
+"""Limits say which lenses pass. See docs/reference/limits.md."""
 
 import re
 from pathlib import Path

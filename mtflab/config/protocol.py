@@ -1,4 +1,4 @@
-"""A protocol says what to measure. See docs/protocols.md."""
+"""A protocol says what to measure. See docs/reference/protocol.md."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""A vision system, for which defocus is to be estimated: an eye or a camera. See docs/defocus.md."""
+"""An eye or a camera, for which defocus is to be estimated. See docs/reference/vision-system.md."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""Places and directions on the sensor. See docs/conventions.md."""
+"""Places and directions on the sensor. See docs/reference/conventions.md."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Reads a ray-traced lens design from its `.npz` file. docs/simulation.md gives the format."""
+"""Reads a ray-traced lens design from its `.npz` file. docs/how-to/simulate.md gives the format."""
 
 import math
 import zipfile

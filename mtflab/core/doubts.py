@@ -1,6 +1,6 @@
 """Reasons to doubt a result, as data: a code, where it applies, and what it does to a verdict.
 
-The wording is made from those. To add a doubt, add a member to `Code`, and a row to docs/doubts.md.
+The wording is made from those. To add a doubt, add a member to `Code`, and a row to docs/reference/doubts.md.
 """
 
 import enum

@@ -1,1 +1,1 @@
-"""Signed defocus from single images, after Burge and Geisler. See docs/defocus.md."""
+"""Signed defocus from single images, after Burge and Geisler. See docs/methods/defocus.md."""

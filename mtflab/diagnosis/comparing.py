@@ -1,4 +1,4 @@
-"""Results side by side: differences, a fleet's spread, and each lens's history. See docs/deciding.md."""
+"""Results side by side: differences, a fleet's spread, and each lens's history. See docs/how-to/check.md."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence

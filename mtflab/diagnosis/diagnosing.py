@@ -1,4 +1,4 @@
-"""Every finding that a result's evidence bears, and what it cannot tell. See docs/diagnosis.md."""
+"""Every finding that a result's evidence bears, and what it cannot tell. See docs/methods/diagnosis.md."""
 
 import itertools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""One lens against its limits. See docs/deciding.md.
+"""One lens against its limits. See docs/methods/verdicts.md.
 
 The figures come from what was asked for, by the limits and by the plan, and never from what is there.
 """

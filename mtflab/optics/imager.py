@@ -1,4 +1,4 @@
-"""The forward model: a lens at one aperture and focus, on a sensor. See docs/simulation.md."""
+"""The forward model: a lens at one aperture and focus, on a sensor. See docs/methods/simulation.md."""
 
 from dataclasses import dataclass, replace
 from types import ModuleType

@@ -1,4 +1,4 @@
-"""Where the camera stands, from one frame of the panel. See docs/alignment.md."""
+"""Where the camera stands, from one frame of the panel. See docs/methods/alignment.md."""
 
 from dataclasses import dataclass
 

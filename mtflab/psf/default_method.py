@@ -1,4 +1,4 @@
-"""The default method: Fourier sums of raw samples, fitted over the field. See docs/extracting.md."""
+"""The default method: Fourier sums of raw samples, fitted over the field. See docs/methods/points.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

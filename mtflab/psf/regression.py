@@ -1,4 +1,4 @@
-"""The PSF at any place in the field, regressed from the measured ones. See docs/regression.md."""
+"""The PSF at any place, regressed from the measured ones. See docs/methods/kernel-regression.md."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The light far from each point's core, told from the background. See docs/extracting.md.
+"""The light far from each point's core, told from the background. See docs/methods/points.md.
 
 The wings of all points are modelled together. A bin holds the background, the *tails* of every point, which
 fall as distance⁻³ as diffraction and scatter do, and perhaps *flare*, which ends somewhere and may have any

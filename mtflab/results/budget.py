@@ -1,4 +1,4 @@
-"""A field's sd as a sum of named terms, and which of them limit each zone. See docs/uncertainty.md.
+"""A field's sd as a sum of named terms, and which of them limit each zone. See docs/methods/uncertainty.md.
 
 A method makes its field with `assembled`. Anything that learns more afterwards uses `widened`.
 """

@@ -1,4 +1,4 @@
-"""A CRC-32 for each group's attributes and each numeric variable of a tree. See docs/formats.md.
+"""A CRC-32 for each group's attributes and each numeric variable of a tree. See docs/reference/formats.md.
 
 They are of the values, not of the file's bytes, so they hold after another tool has repacked the file.
 """

@@ -1,4 +1,4 @@
-"""Where each part of a `Result` lies in a stored tree. See docs/formats.md.
+"""Where each part of a `Result` lies in a stored tree. See docs/reference/formats.md.
 
 Arrays become variables. All other fields of a dataclass go, as JSON, into its group's `details` attribute.
 """

@@ -1,4 +1,4 @@
-"""The fitted fields of several results on one set of axes, for xarray. See docs/api.md."""
+"""The fitted fields of several results on one set of axes, for xarray. See docs/reference/python.md."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

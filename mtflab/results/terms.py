@@ -1,4 +1,4 @@
-"""The named terms of the uncertainty budget. Each has a row in docs/uncertainty.md."""
+"""The named terms of the uncertainty budget. Each has a row in docs/methods/uncertainty.md."""
 
 import enum
 

@@ -1,4 +1,4 @@
-"""The lines of a run's journal. See docs/acquiring.md."""
+"""The lines of a run's journal. See docs/reference/run-folder.md."""
 
 from typing import Annotated, Any, Literal
 

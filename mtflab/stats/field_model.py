@@ -21,7 +21,8 @@ _FEWEST_FOR_FINE_RINGS = 100
 _NEIGHBOURS = 20
 # A field is never known to be flat just because few samples say so.
 _LEAST_TREND_SD, _LEAST_RING_SD, _LEAST_WAVE_SD = 0.1, 0.01, 0.01
-# Nor to run straight on at its rim: this is how sharply real designs turn there. See docs/uncertainty.md.
+# Nor to run straight on at its rim: this is how sharply real designs turn there.
+# See docs/methods/uncertainty.md.
 _LEAST_TURN_SD = 0.01
 # From just inside the outermost samples on, the MTF may change unseen by this much per half-diagonal.
 _UNSEEN_SLOPE, _UNSEEN_FROM = 0.4, 0.03

@@ -138,9 +138,9 @@ def test_each_family_gets_its_profile():
 
 
 def test_the_examples_in_the_manual_load(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "benches.md").read_text()
-    for name, example in zip(("bench", "profile"), re.findall(r"(?s)```yaml\n(.*?)```", manual), strict=True):
-        (tmp_path / name).write_text(example)
+    for name, page in (("bench", "bench.md"), ("profile", "camera-profile.md")):
+        manual = (Path(__file__).parents[2] / "docs/reference" / page).read_text()
+        (tmp_path / name).write_text(re.search(r"(?s)```yaml\n(.*?)```", manual)[1])
     assert list(load_bench(tmp_path / "bench").serial_ports) == ["focuser", "lamp", "rangefinder"]
     assert load_profile(tmp_path / "profile").mirror_lock_up.setting.want == ("6",)
 

@@ -161,7 +161,7 @@ def test_identities_differ_only_in_what_both_know():
 
 
 def test_the_manual_lists_every_code_with_its_effect():
-    page = (Path(__file__).parents[2] / "docs/doubts.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/doubts.md").read_text()
     listed = re.findall(r"^\| `([\w-]+)` \| (\w[\w ]*) \|", page.partition("## Codes")[2], re.M)
     assert {code: effect.lower() for code, effect in listed} == {
         code.value: code.effect.value for code in Code

@@ -13,7 +13,7 @@ import mtflab
 from mtflab import jobs
 
 JOBS = [name for name in jobs.__all__ if name.islower()]
-API_PAGE = Path(mtflab.__file__).parents[1] / "docs/api.md"
+API_PAGE = Path(mtflab.__file__).parents[1] / "docs/reference/python.md"
 
 
 def test_importing_and_listing_load_nothing_more():

@@ -60,5 +60,5 @@ def test_the_budget_is_stored_and_shown(field, tmp_path):
 
 
 def test_the_manual_lists_every_term():
-    page = (Path(__file__).parents[2] / "docs" / "uncertainty.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/methods/uncertainty.md").read_text(encoding="utf-8")
     assert [term for term in Term if f"| `{term}` |" not in page] == []

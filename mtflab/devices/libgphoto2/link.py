@@ -22,7 +22,7 @@ HELD_ELSEWHERE = (-53, -60)
 _GONE = (-7, -10, -34, -35, -52, -105)
 
 INSTALL = "Run: pip install --upgrade gphoto2"
-_NO_WHEEL = "(where it has no wheel, as on Windows, use a watched folder: see docs/any-camera.md)"
+_NO_WHEEL = "(where it has no wheel, as on Windows, use a watched folder: see docs/how-to/any-camera.md)"
 _RECONNECT = (
     "Check the cable and the battery, turn the camera's auto power-off off, and switch it off and on."
 )
