@@ -7,7 +7,7 @@ import numpy as np
 from mtflab.aberrations.centroids import Centroids
 from mtflab.core.arrays import Array
 from mtflab.points.pose import FEWEST_POINTS
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from mtflab.stats.bases import polynomials, products
 from mtflab.stats.robust import robust_fit
 

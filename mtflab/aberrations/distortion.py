@@ -8,8 +8,8 @@ import numpy as np
 from mtflab.aberrations.centroids import Centroids
 from mtflab.aberrations.radial import by_height, fit_radial
 from mtflab.core.arrays import Array
-from mtflab.points.perspective import Grid, smooth_error_px
-from mtflab.results.traits import Quantity
+from mtflab.points.perspective import GridProjection, smooth_error_px
+from mtflab.results.aberrations import Quantity
 
 _MOST_GRID_POINTS = 1200
 # At a wide aperture the pupil is cut on one side, and a core lies aside of its chief ray: by about this over
@@ -20,7 +20,7 @@ _LEAST_SCATTER_PX = 0.03  # of real holes
 
 
 class Perspective(NamedTuple):
-    nearness: tuple[Quantity, Quantity]
+    keystone: tuple[Quantity, Quantity]
     distortion_percent: tuple[Quantity, ...]
 
 
@@ -34,10 +34,10 @@ def perspective(
     corner_px, gravity_px = points.geometry.corner_px, points.gravity_px[points.main]
     places = (points.places + gravity_px / corner_px) @ [1, 1j]
     some = np.random.default_rng(0).permutation(len(sites))[:_MOST_GRID_POINTS]
-    grid = Grid.fit(sites[some], places[some], spacing_px / corner_px)
+    grid = GridProjection.fit(sites[some], places[some], spacing_px / corner_px)
     spill_px = float(points.spill_px[points.radii > _OUTER_FIELD * np.sort(points.radii)[-4]].mean())
     smooth_px = math.hypot(smooth_error_px(size_px), spill_px)
-    (right, down), (right_sd, down_sd) = grid.nearness(smooth_px / corner_px)
+    (right, down), (right_sd, down_sd) = grid.keystone(smooth_px / corner_px)
 
     # Distortion is the chief ray's, which lies nearer a point's core than its centre of gravity. That, and
     # whatever else the grid's few terms do not follow, is fitted as a curve, less any change of scale.

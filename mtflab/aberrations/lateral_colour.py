@@ -5,7 +5,7 @@ import numpy as np
 from mtflab.aberrations.centroids import Centroids
 from mtflab.aberrations.radial import RadialFit, by_height, fit_radial
 from mtflab.core.arrays import Array
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from mtflab.stats.shrinkage import trust
 
 # As found on simulated benches and traced designs.

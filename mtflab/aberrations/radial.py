@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from mtflab.stats.bases import rings
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.robust import robust_fit

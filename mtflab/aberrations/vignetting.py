@@ -5,7 +5,7 @@ import numpy as np
 from mtflab.aberrations.centroids import Centroids
 from mtflab.aberrations.radial import by_height, fit_radial
 from mtflab.core.arrays import Array
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from mtflab.stats.bases import polynomials
 
 _PANEL_EVENNESS_STOPS = 0.05  # assumed, at the corner: the lamp's falloff cannot be told from the lens's

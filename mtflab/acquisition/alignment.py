@@ -8,7 +8,7 @@ from mtflab.acquisition.pixel_grid import roll_off_the_grid_deg
 from mtflab.config.panel import Panel
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
-from mtflab.devices.interfaces import CameraMoves, Operator, Stagehand
+from mtflab.devices.interfaces import BenchAutomation, CameraMoves, Operator
 from mtflab.frames.frame import Frame
 from mtflab.points.pose import NoPoseError, Pose, measure_pose
 
@@ -156,7 +156,10 @@ def check_alignment(frame: Frame, panel: Panel, focal_length_mm: float | None = 
 
 
 def guide(
-    look: Callable[[], Alignment], operator: Operator, progress: Progress, stagehand: Stagehand | None = None
+    look: Callable[[], Alignment],
+    operator: Operator,
+    progress: Progress,
+    automation: BenchAutomation | None = None,
 ) -> Alignment:
     """Looks, advises and waits, until there is nothing to move or nobody who will. Gives the last look."""
     earlier = None
@@ -167,8 +170,8 @@ def guide(
             progress.note("Nothing has changed since the last look: the camera has not been moved.")
         if not alignment.moves or not _goes_on(operator):
             return alignment
-        if stagehand:
-            stagehand.move_camera(alignment.wanted)
+        if automation:
+            automation.move_camera(alignment.wanted)
         earlier = alignment
 
 

@@ -8,7 +8,7 @@ from mtflab.core.matching import nearest_aperture
 from mtflab.core.units import format_f_number
 
 
-class Apertures(NamedTuple):
+class PlannedApertures(NamedTuple):
     f_numbers: list[float]  # in the protocol's order
     notes: list[str]
 
@@ -22,8 +22,10 @@ def match_aperture(wanted: float | str, offered: Sequence[float], widest: float)
     return wanted if not offered and wanted > widest else None
 
 
-def match_apertures(wanted: Sequence[float | str], offered: Sequence[float], widest: float) -> Apertures:
-    matched = Apertures([], [])
+def match_apertures(
+    wanted: Sequence[float | str], offered: Sequence[float], widest: float
+) -> PlannedApertures:
+    matched = PlannedApertures([], [])
     span = f"it opens to {format_f_number(widest)}"
     if offered:
         span = f"it offers {', '.join(f'{f_number:.3g}' for f_number in offered)}"

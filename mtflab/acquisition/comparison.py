@@ -12,7 +12,7 @@ from mtflab.core.coordinates import Geometry
 from mtflab.frames.frame import Frame
 from mtflab.points.detection import find_points
 from mtflab.stats.bases import polynomials
-from mtflab.stats.frame_effects import Contrasts, Effect, Places
+from mtflab.stats.frame_effects import Contrasts, FieldPlaces, FrameEffect
 from mtflab.stats.neighbours import nearest
 
 # The centre and four places towards the corners, as shares of the frame. A curved or tilted field makes
@@ -28,11 +28,11 @@ _SAME_SCALE = 5e-4
 
 
 @dataclass(frozen=True)
-class Survey:
+class ZoneSpots:
     """Spots from five zones of one frame."""
 
     centres_px: Array  # (spot, 2)
-    places: Places
+    places: FieldPlaces
     mtf: Array  # (channel, spot, axis), at one frequency; NaN where the spot is clipped or faint
     radius_px: float  # of the window
 
@@ -41,7 +41,7 @@ class Survey:
         return bool(np.isfinite(self.mtf[0, :, 0]).sum() >= _FEWEST_PAIRS)
 
 
-class Change(NamedTuple):
+class FrameChange(NamedTuple):
     """Of a later frame from an earlier one."""
 
     mtf: float  # where it changed most clearly; 0 if it changed nowhere beyond the noise
@@ -57,7 +57,7 @@ class Change(NamedTuple):
         return abs(self.scale) > _SAME_SCALE
 
 
-def survey(frame: Frame, like: Survey | None = None, all_channels: bool = False) -> Survey | None:
+def survey(frame: Frame, like: ZoneSpots | None = None, all_channels: bool = False) -> ZoneSpots | None:
     """None if the frame shows no panel. Surveys that are to be compared need the window of one of them."""
     width, height = frame.sensor.width_px, frame.sensor.height_px
     middles = _ZONES * [width, height]
@@ -85,19 +85,23 @@ def survey(frame: Frame, like: Survey | None = None, all_channels: bool = False)
         usable = (np.median(peaks, axis=1) > _USABLE_PEAKS[0]) & (peaks.max(axis=1) < _USABLE_PEAKS[1])
         usable &= spots.flux > 0.3 * np.median(spots.flux[neighbours], axis=1)
         mtf.append(np.where(usable[:, None], np.abs(spots.otf(contrast_cycles_per_px(frame))), np.nan))
-    return Survey(centres, Places.at(Geometry(width, height, pitch_um=1), centres), np.array(mtf), radius_px)
+    return ZoneSpots(
+        centres, FieldPlaces.at(Geometry(width, height, pitch_um=1), centres), np.array(mtf), radius_px
+    )
 
 
-def mtf_effect(earlier: Survey, later: Survey, tolerance: float, mean_of_axes: bool = False) -> Effect:
+def mtf_effect(
+    earlier: ZoneSpots, later: ZoneSpots, tolerance: float, mean_of_axes: bool = False
+) -> FrameEffect:
     """Of the later frame, at the earlier one's spots. Directions are x and y, and columns channels."""
     tables = (np.moveaxis(mtf, 0, -1)[None] for mtf in (later.mtf[:, _nearest(earlier, later)], earlier.mtf))
     own, reference = (
         Contrasts.unshared(one.mean(2, keepdims=True) if mean_of_axes else one) for one in tables
     )
-    return Effect(own, reference, earlier.places, tolerance)
+    return FrameEffect(own, reference, earlier.places, tolerance)
 
 
-def compare(earlier: Survey, later: Survey) -> Change:
+def compare(earlier: ZoneSpots, later: ZoneSpots) -> FrameChange:
     """For frames with the same settings, of which the earlier `is_readable`."""
     effect = mtf_effect(earlier, later, _SAME_MTF, mean_of_axes=True)
     mtf = effect.largest
@@ -114,10 +118,10 @@ def compare(earlier: Survey, later: Survey) -> Change:
     scale = float((spread * shifts).sum() / max((spread**2).sum(), 1.0))
     # A detector's centres scatter by some tenths of a pixel, which on a small frame would pass for a zoom.
     scale = scale if abs(scale) * np.abs(spread).max() > 0.5 else 0.0
-    return Change(mtf, float(np.hypot(*shifts.T).max()), scale)
+    return FrameChange(mtf, float(np.hypot(*shifts.T).max()), scale)
 
 
-def smooth_difference(earlier: Survey, later: Survey) -> float:
+def smooth_difference(earlier: ZoneSpots, later: ZoneSpots) -> float:
     """The RMS of a plane and a bowl through the differences in MTF, less what noise adds to it.
 
     It feels a slight tilt or defocus that no single zone shows.
@@ -133,5 +137,5 @@ def smooth_difference(earlier: Survey, later: Survey) -> float:
     return float(np.sqrt(max(np.mean(trend**2) - noise, 0)))
 
 
-def _nearest(earlier: Survey, later: Survey) -> Array:
+def _nearest(earlier: ZoneSpots, later: ZoneSpots) -> Array:
     return nearest(later.centres_px, 1, earlier.centres_px)[:, 0]

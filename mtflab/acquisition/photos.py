@@ -15,7 +15,7 @@ _LEAST_PROBE_LEVEL = 0.02
 _INDOOR_S_PER_F_NUMBER2 = 1 / 250  # at ISO 100
 
 
-class Photographs:
+class PhotoSession:
     def __init__(self, session: Session, apertures: list[ApertureFrames]) -> None:
         self._session, self._settings = session, session.protocol.photos
         self._focal_length_mm = apertures[0].focal_length_mm
@@ -60,8 +60,8 @@ class Photographs:
 
     def _show(self, number: int | None, instruction: str) -> None:
         devices = self._session.devices
-        if devices.stagehand:
-            devices.stagehand.show_scene(number)
+        if devices.automation:
+            devices.automation.show_scene(number)
         else:
             devices.operator.instruct(instruction)
 

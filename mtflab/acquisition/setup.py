@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from mtflab.acquisition.aperture_frames import ApertureFrames
-from mtflab.acquisition.comparison import Change, Survey, compare, smooth_difference, survey
+from mtflab.acquisition.comparison import FrameChange, ZoneSpots, compare, smooth_difference, survey
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.focus.autofocus import (
     autofocus,
@@ -17,7 +17,7 @@ from mtflab.acquisition.focus.failures import FocusError
 from mtflab.acquisition.focus.meter import FocusMeter, focus_meter
 from mtflab.acquisition.focus.regaining import walk_until
 from mtflab.acquisition.focus.search import FocusSearch
-from mtflab.acquisition.placing import Placing
+from mtflab.acquisition.placement import CameraPlacement
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.sweep_frames import ShortEnds, SweepFrames, Take
 from mtflab.core.doubts import Code, Doubt
@@ -39,9 +39,13 @@ class Setup:
     """Frames are only ever added to an aperture under the focus and framing of its earlier ones."""
 
     def __init__(
-        self, session: Session, placing: Placing, apertures: list[ApertureFrames], swept: list[ApertureFrames]
+        self,
+        session: Session,
+        placement: CameraPlacement,
+        apertures: list[ApertureFrames],
+        swept: list[ApertureFrames],
     ) -> None:
-        self._session, self._protocol, self._placing = session, session.protocol, placing
+        self._session, self._protocol, self._placement = session, session.protocol, placement
         self.apertures = apertures
         self._widest = min(apertures, key=lambda aperture: aperture.f_number)
         self._focal_length_mm = self._widest.focal_length_mm
@@ -201,7 +205,7 @@ class Setup:
                 witness, last = [last] if last else [], None
         return [frame for frame in witness if not run.damaged_files(frame)]
 
-    def _change_after_refocusing(self, current: list[FrameRecord]) -> Change | None:
+    def _change_after_refocusing(self, current: list[FrameRecord]) -> FrameChange | None:
         try:
             change = self._change_since(current)
         except PanelNotSeenError:  # a lens that lost its power may be far from focus
@@ -223,7 +227,7 @@ class Setup:
             )
         return None
 
-    def _change_after_walking(self, current: list[FrameRecord]) -> Change | None:
+    def _change_after_walking(self, current: list[FrameRecord]) -> FrameChange | None:
         """Where the frames differ although the lens is about in focus, it creeps on until they match."""
         change, found = self._change_since(current), self._reference(current)
         if not (change and change.mtf and self._search and found and found[0] is self._widest):
@@ -242,7 +246,7 @@ class Setup:
         walk_until(self._search, matches)
         return change
 
-    def _change_since(self, current: list[FrameRecord]) -> Change | None:
+    def _change_since(self, current: list[FrameRecord]) -> FrameChange | None:
         """Takes the first exposure again that shows enough PSFs to compare. None if there is none."""
         if (found := self._reference(current)) is None:
             return None
@@ -255,7 +259,7 @@ class Setup:
 
     def _reference(
         self, current: list[FrameRecord]
-    ) -> tuple[ApertureFrames, list[FrameRecord], list[Survey]] | None:
+    ) -> tuple[ApertureFrames, list[FrameRecord], list[ZoneSpots]] | None:
         """The widest aperture comes first, since it feels a change of focus or of lens the most."""
         for f_number, exposure_s in sorted({(frame.f_number or 0, frame.exposure_s) for frame in current}):
             aperture = next(one for one in self.apertures if one.f_number == f_number)
@@ -264,7 +268,7 @@ class Setup:
                 return aperture, records, references
         return None
 
-    def _surveys(self, records: list[FrameRecord]) -> list[Survey]:
+    def _surveys(self, records: list[FrameRecord]) -> list[ZoneSpots]:
         run = self._session.run
         found = (survey(read_frame(run.path(record), run.header.pitch_um)) for record in records)
         return [one for one in found if one and one.is_readable]
@@ -300,11 +304,11 @@ class Setup:
         )
 
     def _set_up(self, frame_in_focus: Frame | None) -> None:
-        self._placing.check(frame_in_focus, lambda: self._widest.probe("align").frame, self._focus)
+        self._placement.check(frame_in_focus, lambda: self._widest.probe("align").frame, self._focus)
         self._session.record(f"{self._name}/ready", True)
 
 
-def _least_change(references: list[Survey], frame: Frame) -> Change:
+def _least_change(references: list[ZoneSpots], frame: Frame) -> FrameChange:
     changes = [compare(reference, later) for reference in references if (later := survey(frame, reference))]
     if not changes:
         raise PanelNotSeenError
@@ -315,6 +319,6 @@ def _file(frame: FrameRecord) -> str:
     return frame.file
 
 
-def _creep_doubts(change: Change) -> list[Doubt]:
+def _creep_doubts(change: FrameChange) -> list[Doubt]:
     doubts = [Doubt(Code.FOCUS_CREPT, {"mtf": change.mtf})] if change.mtf else []
     return doubts + ([Doubt(Code.SCALE_CREPT, {"scale": change.scale})] if change.rescaled else [])

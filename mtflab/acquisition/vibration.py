@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtflab.acquisition.comparison import Survey, mtf_effect, survey
+from mtflab.acquisition.comparison import ZoneSpots, mtf_effect, survey
 from mtflab.core.doubts import Code, Doubt
 from mtflab.frames.decode import FrameError, read_frame
 from mtflab.runs.reading import Run
@@ -42,7 +42,7 @@ def vibration_doubt(run: Run, setting: Sequence[FrameRecord]) -> Doubt | None:
 
 def _changes(run: Run, frames: Sequence[FrameRecord]) -> dict[tuple[int, int, int], float]:
     """The clear changes, by the indices of the two frames and of the axis."""
-    surveys: dict[int, Survey] = {}
+    surveys: dict[int, ZoneSpots] = {}
     for index, record in enumerate(frames):
         try:
             frame = read_frame(run.path(record), run.header.pitch_um)

@@ -6,8 +6,8 @@ from typing import Protocol as Interface
 
 from mtflab.acquisition.aperture_frames import ApertureFrames
 from mtflab.acquisition.apertures import chosen_among, match_apertures
-from mtflab.acquisition.photos import Photographs
-from mtflab.acquisition.placing import Placing
+from mtflab.acquisition.photos import PhotoSession
+from mtflab.acquisition.placement import CameraPlacement
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.setup import Setup
 from mtflab.acquisition.shutter import retrying
@@ -40,7 +40,7 @@ class ZoomPosition:
 
     def __init__(self, session: Session, focal_length_mm: float | None) -> None:
         self._session, self._focal_length_mm = session, focal_length_mm
-        self._placing = Placing(session, focal_length_mm)
+        self._placement = CameraPlacement(session, focal_length_mm)
 
     @property
     def is_begun(self) -> bool:
@@ -61,7 +61,7 @@ class ZoomPosition:
         groups = [[one] for one in apertures] if session.protocol.focus.each_aperture else [apertures]
         swept = self._swept_f_numbers()
         return [
-            Setup(session, self._placing, group, [one for one in group if one.f_number in swept])
+            Setup(session, self._placement, group, [one for one in group if one.f_number in swept])
             for group in groups
         ]
 
@@ -71,7 +71,7 @@ class ZoomPosition:
                 analyst.begin(self._session.run, aperture.records)
 
     def face_panel(self) -> None:
-        self._placing.zoom()
+        self._placement.zoom()
         self._photographs.return_to_panel()
         retrying(self._session.devices.lamp.on, self._session.progress)
 
@@ -90,8 +90,8 @@ class ZoomPosition:
         return [ApertureFrames(self._session, self._focal_length_mm, f_number) for f_number in f_numbers]
 
     @functools.cached_property
-    def _photographs(self) -> Photographs:
-        return Photographs(self._session, self._apertures)
+    def _photographs(self) -> PhotoSession:
+        return PhotoSession(self._session, self._apertures)
 
     def _measure_apertures(self, setup: Setup, analyst: Analyst) -> None:
         session = self._session
@@ -99,10 +99,10 @@ class ZoomPosition:
         def take(aperture: ApertureFrames) -> None:
             aperture.take(lambda records: analyst.so_far(session.run, records))
             analyst.begin(session.run, aperture.records)
-            self._placing.watch_distance()
+            self._placement.watch_distance()
 
         setup.prepare()
-        self._placing.watch_distance()
+        self._placement.watch_distance()
         for aperture in setup.apertures:
             if not aperture.is_finished:
                 take(aperture)

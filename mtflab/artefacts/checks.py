@@ -6,27 +6,27 @@ from mtflab.artefacts.inspection import Inspector
 from mtflab.artefacts.physical_limits import checked_possible
 from mtflab.artefacts.steady_shake import checked_for_shake
 from mtflab.core.doubts import Code, Doubt
+from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Measurement
-from mtflab.results.traits import Quantity
 
 
 def checked(
     measurement: Measurement,
     inspector: Inspector,
     reach_px: float,
-    flare_px: tuple[Quantity, Quantity] | None,
+    coma_px: tuple[Quantity, Quantity] | None,
     is_defocused: bool = False,
 ) -> Measurement:
     """With wider sd and more doubts. Raises `InputError` if no lens could have given it.
 
-    `reach_px` is how far from a point or an edge its light was counted, and `flare_px` is the coma on the
+    `reach_px` is how far from a point or an edge its light was counted, and `coma_px` is the coma on the
     axis. Out of focus, a decentred lens draws streaks too, so what `is_defocused` on purpose is not tested
     for shake.
     """
     if not inspector.is_jpeg:  # a camera's JPEG is measured for its sharpening
         measurement = checked_possible(measurement)
     measurement = inspector.accounted(
-        measurement if is_defocused else checked_for_shake(measurement, flare_px)
+        measurement if is_defocused else checked_for_shake(measurement, coma_px)
     )
     if measurement.stray_light:
         return measurement

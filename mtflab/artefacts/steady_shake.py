@@ -12,10 +12,10 @@ from mtflab.artefacts.covering import covering_blur
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
 from mtflab.core.doubts import Code, Doubt
+from mtflab.results.aberrations import Quantity
 from mtflab.results.mtf import MtfField
 from mtflab.results.result import Measurement
 from mtflab.results.terms import Term
-from mtflab.results.traits import Quantity
 from mtflab.stats.bases import field_places, harmonics, products
 
 _RINGS = ((0.1, 0.38), (0.38, 0.7))  # in corner distances
@@ -25,11 +25,11 @@ _LEAST_FILLED = 0.8
 # Some sensors have a low-pass filter along one axis only. Spots 0.75 px apart blur as a streak of 1.3 px
 # does.
 _LEAST_PX, _LEAST_DIAGONAL_PX = 1.4, 0.9
-_FLARE_SDS, _MOST_FLARE_TURN = 3, np.radians(20)
+_COMA_SDS, _MOST_COMA_TURN = 3, np.radians(20)
 _MOST_DISAGREEMENT = 0.5  # between zones and colours, as a share of the squared length
 
 
-def checked_for_shake(measurement: Measurement, flare_px: tuple[Quantity, Quantity] | None) -> Measurement:
+def checked_for_shake(measurement: Measurement, coma_px: tuple[Quantity, Quantity] | None) -> Measurement:
     main = leading_channel(measurement.fields)
     found = {
         channel: [_streak(field, *ring) for ring in _RINGS] for channel, field in measurement.fields.items()
@@ -37,12 +37,10 @@ def checked_for_shake(measurement: Measurement, flare_px: tuple[Quantity, Quanti
     if not np.isfinite(streak := complex(np.mean(found[main]))):
         return measurement
     is_long = bool(abs(streak) > _LEAST_PX**2)
-    if flare_px:
+    if coma_px:
         # A decentred lens's coma also runs one way everywhere, but it is one-sided.
-        flare, flare_sd = complex(*(part.value for part in flare_px)), max(part.sd for part in flare_px)
-        is_coma = (
-            abs(flare) > _FLARE_SDS * flare_sd and abs(np.angle(flare**2 / streak)) < 2 * _MOST_FLARE_TURN
-        )
+        coma, coma_sd = complex(*(part.value for part in coma_px)), max(part.sd for part in coma_px)
+        is_coma = abs(coma) > _COMA_SDS * coma_sd and abs(np.angle(coma**2 / streak)) < 2 * _MOST_COMA_TURN
         is_long = (is_long or abs(streak.imag) > _LEAST_DIAGONAL_PX**2) and not is_coma
     others = np.append(found[main], np.mean(list(found.values()), axis=1))
     if not is_long or np.nanmax(np.abs(others - streak)) > _MOST_DISAGREEMENT * abs(streak):

@@ -11,8 +11,8 @@ from mtflab.artefacts.haze import GroundLight, part_ground
 from mtflab.artefacts.opaque_patches import PatchedPanel
 from mtflab.core.arrays import Array
 from mtflab.frames.frame import Sensor
+from mtflab.results.aberrations import Quantity
 from mtflab.results.stray_light import StrayLight
-from mtflab.results.traits import Quantity
 from mtflab.stats.shrinkage import trust
 
 SCALE_ERROR = 0.05  # glare and leakage are each one figure for the whole field

@@ -6,12 +6,12 @@ from pathlib import Path
 from mtflab.cli.summary import wrap
 from mtflab.cli.terminal import console
 from mtflab.core.coordinates import DIRECTIONS
-from mtflab.diagnosis.comparing import PLACES, Comparison, Group, History
+from mtflab.diagnosis.comparing import PLACES, Comparison, CopyHistory, OverlayGroup
 from mtflab.diagnosis.entries import Change
 from mtflab.diagnosis.findings import with_margin
 from mtflab.diagnosis.fleet import Fleet
 from mtflab.results import wording
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 
 _SHORT = {
     "weakest corner": "corner",
@@ -31,7 +31,7 @@ def print_comparison(comparison: Comparison, page: Path | None, proposal: Path |
     console().print(wording.printable("\n".join(lines)))
 
 
-def _group(group: Group, comparison: Comparison) -> Iterator[str]:
+def _group(group: OverlayGroup, comparison: Comparison) -> Iterator[str]:
     yield f"\n{group.title}"
     for remark in (*(f"Warning: {text}" for text in group.not_comparable), *group.notes):
         yield from wrap(remark)
@@ -99,7 +99,7 @@ def _fleet(fleet: Fleet, frequency: float) -> Iterator[str]:
         yield from wrap(note)
 
 
-def _history(history: History, frequency: float) -> Iterator[str]:
+def _history(history: CopyHistory, frequency: float) -> Iterator[str]:
     yield f"\nHistory of {history.lens}, MTF at {frequency:g} lp/mm. * changed since the line above."
     columns = list(dict.fromkeys(name for visit in history.visits for name in visit.figures))
     rows = [

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from mtflab.cli.terminal import console
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 
 _MARKS = {"ok": ("ok   ", "green"), "warning": ("check", "yellow"), "problem": ("FIX  ", "bold red")}
 
 
-def print_findings(findings: Sequence[Finding]) -> None:
+def print_findings(findings: Sequence[DeviceFinding]) -> None:
     printer = console()
     width = max(len(finding.topic) for finding in findings)
     for finding in findings:

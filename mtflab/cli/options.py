@@ -31,8 +31,8 @@ ReferenceMountings = Annotated[
 ]
 
 
-class ReadingOptions(TypedDict, total=False):
-    """As the jobs' `ReadingOptions`."""
+class ReadingFlags(TypedDict, total=False):
+    """As the jobs' `ReadingFlags`."""
 
     pixel_pitch: PixelPitch
     bayer: Annotated[
@@ -49,8 +49,8 @@ class ReadingOptions(TypedDict, total=False):
     ]
 
 
-class InputOptions(ReadingOptions, total=False):
-    """As the jobs' `InputOptions`."""
+class InputFlags(ReadingFlags, total=False):
+    """As the jobs' `InputFlags`."""
 
     f_number: Annotated[
         list[str] | None,
@@ -77,8 +77,8 @@ class InputOptions(ReadingOptions, total=False):
     frequencies: Frequencies
 
 
-class BracketOptions(InputOptions, total=False):
-    """As the jobs' `BracketOptions`."""
+class BracketFlags(InputFlags, total=False):
+    """As the jobs' `BracketFlags`."""
 
     through_focus: Annotated[
         bool | None,

@@ -33,7 +33,7 @@ class Mislabelled(Section):
     accept: Texts = ()
 
 
-class Rule(Section):
+class SettingRule(Section):
     """One setting that a measurement needs. Of several widgets, the first that the camera has is used."""
 
     widgets: Texts
@@ -56,7 +56,7 @@ class FocusDrive(Section):
     units_per_step: int = Field(1, ge=-1000, le=1000)  # for the others; negative if plus is nearer
     longest_units: int = Field(1000, ge=1, le=32767)  # of one write to a `count` drive
     live_view: bool = False
-    needs: Rule | None = None
+    needs: SettingRule | None = None
 
     @model_validator(mode="after")
     def _moves(self) -> "FocusDrive":
@@ -83,7 +83,7 @@ class LockUp(Section):
     """Mirror lock-up, or its nearest substitute."""
 
     live_view: bool = False
-    setting: Rule | None = None
+    setting: SettingRule | None = None
     delay_s: Seconds = 0.0
     description: str
 
@@ -143,14 +143,14 @@ class CameraProfile(ConfigFile):
     # From this exposure time the camera may filter hot pixels out of its RAW files, and PSFs with them.
     hot_pixel_filter_from_s: Annotated[float, Field(gt=0)] | None = None
     buffer_files: Texts = ()  # paths in the camera's memory, which block it until they are deleted
-    rules: dict[str, Rule | None] = Field(default_factory=dict)  # null drops an inherited rule
+    rules: dict[str, SettingRule | None] = Field(default_factory=dict)  # null drops an inherited rule
     focus_drive: FocusDrive | None = None
     button: Button | None = None
     mirror_lock_up: LockUp | None = None
     release_fix: str = ""
     timing: Timing = Field(default_factory=Timing)
 
-    def all_rules(self) -> list[Rule]:
+    def all_rules(self) -> list[SettingRule]:
         extra = [
             self.focus_drive and self.focus_drive.needs,
             self.mirror_lock_up and self.mirror_lock_up.setting,

@@ -117,7 +117,7 @@ class CameraPose(Section):
     distance_mm: Millimetres | None = None  # from the sensor to the panel
 
 
-class Scene(Section):
+class SimulatedScene(Section):
     brightness: float = Field(default=1.0, ge=0, le=1e4)  # of the lamp
     background: float = Field(default=2e-4, ge=0, le=0.1)  # uneven stray light, as a share of one pinhole's
     blocked_share: float = Field(default=0.01, ge=0, le=1)
@@ -176,7 +176,7 @@ class Faults(Section):
     sharpening: float = Field(default=0.0, ge=0, le=5)  # the amount of an unsharp mask
 
 
-class Drive(Section):
+class SimulatedDrive(Section):
     """Steps count from the least RMS radius in green, at the centre and at open aperture."""
 
     step_um: float = Field(default=3.0, gt=0, le=100)
@@ -200,7 +200,7 @@ class Drive(Section):
     breathing_percent: float = Field(default=0.0, ge=-2, le=2)  # the image grows so for each 100 µm of focus
 
     @model_validator(mode="after")
-    def _starts_between_the_stops(self) -> "Drive":
+    def _starts_between_the_stops(self) -> "SimulatedDrive":
         if not self.near_stop_steps <= self.start_steps <= self.far_stop_steps:
             raise key_error("start_steps", "The drive must start between its two end stops.")
         if self.near_stop_steps == self.far_stop_steps:
@@ -221,8 +221,8 @@ class Simulation(Section):
     lens_name: str | None = None
     sensor: SimulatedSensor = Field(default_factory=SimulatedSensor)
     pose: CameraPose = Field(default_factory=CameraPose)
-    scene: Scene = Field(default_factory=Scene)
-    drive: Drive = Field(default_factory=Drive)
+    scene: SimulatedScene = Field(default_factory=SimulatedScene)
+    drive: SimulatedDrive = Field(default_factory=SimulatedDrive)
     hand: Hand = Field(default_factory=Hand)
     faults: Faults = Field(default_factory=Faults)
     detail: Literal["draft", "normal", "exact"] = "normal"  # how closely frames follow the lens's field

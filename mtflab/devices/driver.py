@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from mtflab.config.model import FNumber, OneOrMore, Section
 from mtflab.core.errors import InputError
 from mtflab.core.progress import Progress
-from mtflab.devices.findings import Finding, by_hand
+from mtflab.devices.findings import DeviceFinding, by_hand
 from mtflab.devices.interfaces import (
     UNNAMED_CAMERA,
     Camera,
@@ -76,7 +76,7 @@ class Driver(Section):
         """What a USB serial port of this identity probably is, if it may be this driver's device."""
         return None
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         """For `doctor`, which takes no frame, moves no motor and lights no lamp. May raise `DeviceError`."""
         return []
 
@@ -92,7 +92,7 @@ class CameraDriver(Driver):
     @abstractmethod
     def open(self, context: Context) -> AbstractContextManager[OpenCamera]: ...
 
-    def check_listing(self, path: Path, context: Context) -> list[Finding]:
+    def check_listing(self, path: Path, context: Context) -> list[DeviceFinding]:
         raise InputError(f"A listing is of a camera under libgphoto2, and this bench's is `{self.driver}`.")
 
 
@@ -110,7 +110,7 @@ class PlainCameraDriver(CameraDriver):
     def offered(self) -> CameraInfo:
         return CameraInfo(UNNAMED_CAMERA, f_numbers=self.apertures, sets_aperture=False)
 
-    def asked_of_the_operator(self, info: CameraInfo) -> list[Finding]:
+    def asked_of_the_operator(self, info: CameraInfo) -> list[DeviceFinding]:
         can_set = {
             "Aperture": info.sets_aperture or len(info.f_numbers) == 1,
             "Shutter": info.exposures_s,

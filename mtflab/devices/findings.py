@@ -8,7 +8,7 @@ Status = Literal["ok", "warning", "problem"]  # only a problem stops a run
 
 
 @dataclass(frozen=True)
-class Finding:
+class DeviceFinding:
     topic: str
     status: Status
     text: str
@@ -18,9 +18,9 @@ class Finding:
         return f"{self.topic}: {self.text} {self.fix}".rstrip()
 
 
-def problems(findings: Iterable[Finding]) -> list[Finding]:
+def problems(findings: Iterable[DeviceFinding]) -> list[DeviceFinding]:
     return [finding for finding in findings if finding.status == "problem"]
 
 
-def by_hand(topic: str, fix: str = "") -> Finding:
-    return Finding(topic, "warning", "mtflab cannot set it, so you will be asked to.", fix)
+def by_hand(topic: str, fix: str = "") -> DeviceFinding:
+    return DeviceFinding(topic, "warning", "mtflab cannot set it, so you will be asked to.", fix)

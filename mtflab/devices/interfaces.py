@@ -113,7 +113,7 @@ class CameraMoves:
     closer_share: float = 0.0  # of the distance to the panel
 
 
-class Stagehand(Protocol):
+class BenchAutomation(Protocol):
     """Does what the operator is otherwise asked to do."""
 
     def set_focal_length(self, focal_length_mm: float) -> None:
@@ -143,6 +143,6 @@ class Devices:
     operator: Operator
     rangefinder: Rangefinder | None = None
     focus_by_hand: bool = False  # each `focuser.move` is a prompt, and its size only a hint
-    stagehand: Stagehand | None = None
+    automation: BenchAutomation | None = None
     defocus_calibration: Path | None = None  # as the bench file names it
     live_view: LiveView | None = None

@@ -8,7 +8,6 @@ from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.errors import InputError
 from mtflab.core.matching import same_stop
 from mtflab.core.text import counted, first_few, one_line
-from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.comparability import (
     obstacles,
     other_differences,
@@ -16,14 +15,15 @@ from mtflab.diagnosis.comparability import (
     same_focal_length,
 )
 from mtflab.diagnosis.entries import Change, Entry
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.findings import difference
 from mtflab.diagnosis.fleet import FEWEST_COPIES, Fleet, headline_figures, survey
 from mtflab.diagnosis.mountings import ReferenceLens, Steadiness, steadiness
 from mtflab.diagnosis.readings import headline_frequency, is_blind, measured_apertures
 from mtflab.results import wording
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import CORNERS
 from mtflab.results.result import Result
-from mtflab.results.traits import Quantity
 from mtflab.results.verdict import Figure
 
 MOST_OVERLAID = 8
@@ -40,14 +40,14 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class History:
+class CopyHistory:
     lens: str
     visits: tuple[Visit, ...]
     steadiness: dict[str, Steadiness]  # by column, from three visits on
 
 
 @dataclass(frozen=True)
-class Group:
+class OverlayGroup:
     """Entries that are drawn together: one aperture of several results, or else whatever there is."""
 
     title: str
@@ -57,7 +57,7 @@ class Group:
     changes: dict[str, list[Change]]  # by name, from the first entry; empty where there are too many
     copies: tuple[Entry, ...]  # the latest of each lens that is like the most others
     fleet: Fleet | None
-    histories: tuple[History, ...]
+    histories: tuple[CopyHistory, ...]
 
     def __repr__(self) -> str:
         return f"<Group {one_line(self.title)}: {first_few([one_line(one.name) for one in self.entries])}>"
@@ -67,7 +67,7 @@ class Group:
 class Comparison:
     frequency_lp_mm: float  # of the charts, the ranking and the histories
     frequencies_lp_mm: tuple[float, ...]  # of the differences
-    groups: tuple[Group, ...]
+    groups: tuple[OverlayGroup, ...]
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -79,7 +79,7 @@ class Comparison:
 def compare_results(
     results: Mapping[str, Result],
     frequency_lp_mm: float | None = None,
-    mountings: Sequence[Catalogue] = (),
+    mountings: Sequence[FigureReader] = (),
     remarks: Sequence[str] = (),
 ) -> Comparison:
     """`results` are by name, the baseline first. `mountings` are of a reference lens."""
@@ -87,9 +87,12 @@ def compare_results(
     notes = list(remarks)
     for name, result in results.items():
         on_bench = bool(mountings) and same_body(result, mountings[0].result)
-        catalogue, reference = Catalogue(result), ReferenceLens(mountings, result) if on_bench else None
+        figure_reader, reference = (
+            FigureReader(result),
+            ReferenceLens(mountings, result) if on_bench else None,
+        )
         entries += [
-            Entry(name, catalogue, measurement, reference) for measurement in measured_apertures(result)
+            Entry(name, figure_reader, measurement, reference) for measurement in measured_apertures(result)
         ]
         if mountings and not on_bench:
             notes.append(
@@ -156,7 +159,9 @@ def _title(entries: Sequence[Entry]) -> str:
     return f"{first.identity.focal_length_mm:.4g} mm, {aperture}" if shared else aperture
 
 
-def _group(title: str, entries: Sequence[Entry], frequency: float, frequencies: Sequence[float]) -> Group:
+def _group(
+    title: str, entries: Sequence[Entry], frequency: float, frequencies: Sequence[float]
+) -> OverlayGroup:
     kinds = _classes(
         entries,
         lambda one, other: (
@@ -170,7 +175,7 @@ def _group(title: str, entries: Sequence[Entry], frequency: float, frequencies: 
     not_comparable, notes = _caveats(entries, baseline, is_fleet)
     if entries[0].measurement.f_number is None:
         not_comparable.append("The apertures are unknown, and may differ.")
-    return Group(
+    return OverlayGroup(
         title,
         tuple(entries),
         tuple(not_comparable),
@@ -182,7 +187,7 @@ def _group(title: str, entries: Sequence[Entry], frequency: float, frequencies: 
     )
 
 
-def _mixed_group(entries: Sequence[Entry], frequencies: Sequence[float]) -> Group:
+def _mixed_group(entries: Sequence[Entry], frequencies: Sequence[float]) -> OverlayGroup:
     """One result's apertures, or results that share none."""
     alone = len({entry.name for entry in entries}) == 1
     named = [
@@ -198,7 +203,7 @@ def _mixed_group(entries: Sequence[Entry], frequencies: Sequence[float]) -> Grou
             0, "These results share no aperture, so their differences are also the aperture's."
         )
     title = f"Apertures of {entries[0].name}" if alone else "Different apertures"
-    return Group(
+    return OverlayGroup(
         title, tuple(named), tuple(not_comparable), tuple(notes), _changes(named, frequencies), (), None, ()
     )
 
@@ -255,7 +260,7 @@ def _by_lens(entries: Sequence[Entry]) -> list[list[Entry]]:
     return [sorted(visits, key=lambda entry: entry.result.provenance.moment) for visits in lenses]
 
 
-def _history(entries: Sequence[Entry], frequency: float) -> History:
+def _history(entries: Sequence[Entry], frequency: float) -> CopyHistory:
     rows = [headline_figures(entry, frequency)[0] for entry in entries]
     columns = dict.fromkeys(name for row in rows for name in row)
     steady = {
@@ -273,7 +278,7 @@ def _history(entries: Sequence[Entry], frequency: float) -> History:
         )
         for entry, row, before in zip(entries, rows, [{}, *rows], strict=False)
     ]
-    return History(entries[0].result.identity.copy_name or "", tuple(visits), steady)
+    return CopyHistory(entries[0].result.identity.copy_name or "", tuple(visits), steady)
 
 
 def _changed(row: dict[str, Quantity], before: dict[str, Quantity]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mtflab.diagnosis import points, sharpness, through_focus
-from mtflab.diagnosis.findings import Finding, untold
+from mtflab.diagnosis.findings import Finding, undetermined
 from mtflab.diagnosis.focal_surface import FocalSurface, focal_surfaces
 from mtflab.diagnosis.readings import is_blind, measured_apertures
 from mtflab.results.result import Result
@@ -57,7 +57,7 @@ def _through_focus(result: Result, by_aperture: list[list[FocalSurface]]) -> Ite
             else "It takes a sweep through focus, as in the through-focus protocol. At one focus, a tilt can "
             "soften both sides alike."
         )
-        yield from (untold(name, None, why) for name in _NEED_A_SWEEP)
+        yield from (undetermined(name, None, why) for name in _NEED_A_SWEEP)
         return
     for channels in by_aperture:
         yield through_focus.tilt(channels[0])

@@ -3,27 +3,27 @@
 import math
 from dataclasses import dataclass, replace
 
-from mtflab.diagnosis.catalogue import Catalogue
-from mtflab.diagnosis.findings import Arrow
+from mtflab.diagnosis.figure_reader import FigureReader
+from mtflab.diagnosis.findings import FieldVector
 from mtflab.diagnosis.mountings import ReferenceLens
 from mtflab.diagnosis.readings import Reading
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import main_channel
 from mtflab.results.mtf import MtfField
 from mtflab.results.result import Measurement, Result
-from mtflab.results.traits import Quantity
 from mtflab.results.verdict import Figure
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     name: str
-    catalogue: Catalogue
+    figure_reader: FigureReader
     measurement: Measurement
     reference: ReferenceLens | None = None
 
     @property
     def result(self) -> Result:
-        return self.catalogue.result
+        return self.figure_reader.result
 
     @property
     def field(self) -> MtfField:
@@ -35,11 +35,11 @@ class Entry:
             right, down = (self.read(replace(figure, place=place)) for place in ("right", "bottom"))
             if not (right and down):
                 return None
-            size = Arrow(Quantity(right.value, right.sd), Quantity(down.value, down.sd)).size
+            size = FieldVector(Quantity(right.value, right.sd), Quantity(down.value, down.sd)).size
             return Reading(size.value, size.sd)
         own = self._at_own_aperture(figure)
-        reading = self.catalogue.read(
-            own, beside.catalogue.reader(beside._at_own_aperture(figure)) if beside else None
+        reading = self.figure_reader.read(
+            own, beside.figure_reader.reader(beside._at_own_aperture(figure)) if beside else None
         )
         return (reading and self.reference and self.reference.allow_for_bench(own, reading)) or reading
 

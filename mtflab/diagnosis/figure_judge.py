@@ -8,14 +8,14 @@ from mtflab.core.channels import leading_channel
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.matching import same_stop
 from mtflab.core.units import format_f_number
-from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.comparability import same_figures
-from mtflab.diagnosis.findings import Arrow, scaled, with_margin
+from mtflab.diagnosis.figure_reader import FigureReader
+from mtflab.diagnosis.findings import FieldVector, scaled, with_margin
 from mtflab.diagnosis.mountings import ReferenceLens
 from mtflab.diagnosis.readings import Reading, is_blind
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import WELL_COVERED, main_channel, zone_nodes
 from mtflab.results.result import Result
-from mtflab.results.traits import Quantity
 from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Figure, Judgement
 
 GUARD_SDS = 2
@@ -37,8 +37,8 @@ def unmeasured(figure: Figure, limit: float, doubt: Doubt) -> Judgement:
 class FigureJudge:
     """`mountings` are of a reference lens, on the same camera."""
 
-    def __init__(self, result: Result, mountings: Sequence[Catalogue]) -> None:
-        self.catalogue, self._result = Catalogue(result), result
+    def __init__(self, result: Result, mountings: Sequence[FigureReader]) -> None:
+        self.figure_reader, self._result = FigureReader(result), result
         self._reference = ReferenceLens(mountings, result) if mountings else None
         self._doubts = result.all_doubts
         if any(_is_same_copy(result, mounting.result) for mounting in mountings):
@@ -94,7 +94,7 @@ class FigureJudge:
 
     def _agreeing(self, figure: Figure) -> int:
         """How many independent scenes bear the figure out."""
-        measurement = self.catalogue.measurement(figure.f_number)
+        measurement = self.figure_reader.measurement(figure.f_number)
         counts = measurement.agreeing_scenes if measurement else {}
         return min(counts.get(place, 0) for place in filter(None, (figure.place, figure.other)))
 
@@ -102,7 +102,7 @@ class FigureJudge:
         right, down = (self._read(replace(figure, place=place)) for place in ("right", "bottom"))
         if not (right and down):
             return None, [Doubt(Code.BEST_FOCUS_SEEN if is_blind(self._result) else Code.NO_SWEEP)]
-        arrow = Arrow(*(Quantity(part.value, part.sd) for part in (right, down)))
+        arrow = FieldVector(*(Quantity(part.value, part.sd) for part in (right, down)))
         whole = Reading(
             arrow.size.value,
             arrow.size.sd,
@@ -119,7 +119,7 @@ class FigureJudge:
     def _glare(self, figure: Figure, limit: float) -> tuple[Judgement | None, list[Doubt]]:
         if doubt := self._why_no_chart(figure):
             return None, [doubt]
-        measurement = self.catalogue.measurement(figure.f_number)
+        measurement = self.figure_reader.measurement(figure.f_number)
         if not (measurement and measurement.stray_light):
             return None, [Doubt(Code.NO_PATCHES, f_number=figure.f_number)]
         by_channel = measurement.stray_light.veiling_glare
@@ -154,8 +154,8 @@ class FigureJudge:
 
     def _why_no_chart(self, figure: Figure) -> Doubt | None:
         nyquist_lp_mm = self._result.sensor.geometry.nyquist_lp_mm
-        if not (measurement := self.catalogue.measurement(figure.f_number)):
-            is_unknown = figure.f_number and self.catalogue.measurement(None)
+        if not (measurement := self.figure_reader.measurement(figure.f_number)):
+            is_unknown = figure.f_number and self.figure_reader.measurement(None)
             return Doubt(
                 Code.APERTURE_UNKNOWN if is_unknown else Code.APERTURE_MISSING, f_number=figure.f_number
             )
@@ -193,7 +193,7 @@ class FigureJudge:
         return notes
 
     def _read(self, figure: Figure) -> Reading | None:
-        reading = self.catalogue.read(figure)
+        reading = self.figure_reader.read(figure)
         if not (reading and self._reference):
             return reading
         allowed = self._reference.allow_for_bench(figure, reading)
@@ -202,7 +202,7 @@ class FigureJudge:
 
     def _is_too_soft(self, figure: Figure, limit: float) -> bool:
         levels = (
-            self.catalogue.read(replace(figure, kind="mtf", place=place, other=None))
+            self.figure_reader.read(replace(figure, kind="mtf", place=place, other=None))
             for place in ("centre", figure.place, figure.other)
         )
         return all(level.value < min(limit, _LEAST_MTF_TO_SHOW_ASYMMETRY) for level in levels if level)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 
 # A report makes dozens of findings, so it takes more than the usual two sd to call one real.
 CLEAR_SDS = 3.0
@@ -24,7 +24,7 @@ class Finding:
     figures: dict[str, Quantity] = field(default_factory=dict)
 
 
-def untold(name: str, f_number: float | None, why: str) -> Finding:
+def undetermined(name: str, f_number: float | None, why: str) -> Finding:
     return Finding(name, f_number, None, why)
 
 
@@ -46,7 +46,7 @@ def with_margin(quantity: Quantity, unit: str = "", signed: bool = False) -> str
 
 
 @dataclass(frozen=True)
-class Arrow:
+class FieldVector:
     """A quantity with a direction in the photograph."""
 
     right: Quantity
@@ -78,8 +78,8 @@ class Arrow:
     def towards(self) -> str:
         return _PLACES[round(math.degrees(self._angle) / 45) % 8]
 
-    def times(self, factor: float) -> "Arrow":
-        return Arrow(*(scaled(part, factor) for part in (self.right, self.down)))
+    def times(self, factor: float) -> "FieldVector":
+        return FieldVector(*(scaled(part, factor) for part in (self.right, self.down)))
 
 
 def scaled(quantity: Quantity, factor: float) -> Quantity:

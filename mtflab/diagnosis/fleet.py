@@ -15,8 +15,8 @@ from mtflab.diagnosis.figure_judge import GUARD_SDS
 from mtflab.diagnosis.judging import PAIRS
 from mtflab.diagnosis.mountings import widened
 from mtflab.diagnosis.readings import Reading
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import CORNERS, WELL_COVERED
-from mtflab.results.traits import Quantity
 from mtflab.results.verdict import Figure
 
 FEWEST_COPIES, FEWEST_FOR_LIMITS = 3, 5
@@ -197,11 +197,11 @@ def _shared_leans(
     for name, spread in spreads.items():
         figures = [figures[name] for figures, _ in rows if name in figures]
         if " minus " in name and len(figures) >= FEWEST_FOR_LIMITS:
-            doubt = math.hypot(
+            median_sd = math.hypot(
                 widened(spread.sd, len(figures)) * 1.25 / math.sqrt(len(figures)),
                 median(one.sd for one in figures),
             )
-            if abs(spread.median) > _OUTLIER_SDS * doubt:
+            if abs(spread.median) > _OUTLIER_SDS * median_sd:
                 softer = name.split(" minus ")[spread.median > 0]
                 yield (
                     f"The copies share a softer {softer} side (median {abs(spread.median):.2f}). "

@@ -21,10 +21,10 @@ from mtflab.diagnosis.grid import nearest_nodes, node_heights, node_places
 from mtflab.diagnosis.peaks import Peaks, find_peaks
 from mtflab.diagnosis.skew import skew_tilt_um
 from mtflab.diagnosis.surface_fit import SurfaceFit
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import CORNERS, main_channel
 from mtflab.results.mtf import MtfValues
 from mtflab.results.result import Measurement, Result
-from mtflab.results.traits import Quantity
 from mtflab.stats.bases import field_places
 from mtflab.stats.evidence import near_samples
 

@@ -14,8 +14,8 @@ from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.identity import Aspect
 from mtflab.core.matching import focal_length_stands_for, nearest_aperture, opens_wider, same_name, same_stop
-from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.figure_judge import FigureJudge, unmeasured
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.findings import with_margin
 from mtflab.results.figures import CORNERS
 from mtflab.results.result import Result
@@ -40,13 +40,13 @@ _FOCUS_UNKNOWN = (
 Asked = tuple[Figure, float]  # with its limit
 
 
-def judge(result: Result, limits: Limits, mountings: Sequence[Catalogue] = ()) -> Verdict:
+def judge(result: Result, limits: Limits, mountings: Sequence[FigureReader] = ()) -> Verdict:
     """A lens of one result. `mountings` are of a reference lens, on the same camera."""
     return judge_lens([(result, mountings)], limits)
 
 
 def judge_lens(
-    parts: Sequence[tuple[Result, Sequence[Catalogue]]], limits: Limits, is_whole: bool = True
+    parts: Sequence[tuple[Result, Sequence[FigureReader]]], limits: Limits, is_whole: bool = True
 ) -> Verdict:
     """The results of one visit, each with its reference mountings.
 
@@ -68,7 +68,7 @@ def judge_lens(
         judgements += [judge_of.judge(replace(one, focal_length_mm=label_mm), limit) for one, limit in asked]
         aside += _untested(result, limits, asked) if asked else [_left_aside(length_mm)]
         notes += judge_of.reference_notes(len(mountings))
-        if limits.tilt_at_most_um is None and (tilt := judge_of.catalogue.tilt):
+        if limits.tilt_at_most_um is None and (tilt := judge_of.figure_reader.tilt):
             at = f" at {label_mm:.4g} mm" if label_mm else ""
             notes.append(f"Tilt{at} is {with_margin(tilt.size, 'µm')} at the corner.")
     for length_mm in lacking_mm:

@@ -11,11 +11,11 @@ from scipy.special import ndtr, stdtrit
 from mtflab.core.identity import Aspect
 from mtflab.core.matching import SAME_ZOOM_POSITION, same_name, same_stop
 from mtflab.core.units import stops_between
-from mtflab.diagnosis.catalogue import Catalogue
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.readings import Reading, measured_apertures
+from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import CORNERS, SIDES
 from mtflab.results.result import Result
-from mtflab.results.traits import Quantity
 from mtflab.results.verdict import Figure
 
 FEWEST_MOUNTINGS = 3
@@ -55,7 +55,7 @@ def widened(sd: float, count: int) -> float:
 class ReferenceLens:
     """A lens that is taken to be sound, so that whatever is lopsided in its results is the bench's doing."""
 
-    def __init__(self, mountings: Sequence[Catalogue], judged: Result) -> None:
+    def __init__(self, mountings: Sequence[FigureReader], judged: Result) -> None:
         self._mountings = sorted(mountings, key=lambda one: one.result.provenance.moment)
         self._earlier = sum(one.result.provenance.moment <= judged.provenance.moment for one in mountings)
         ours, theirs = judged.identity, mountings[0].result.identity

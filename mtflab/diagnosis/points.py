@@ -3,9 +3,17 @@
 from collections.abc import Iterator
 
 from mtflab.core.channels import leading_channel
-from mtflab.diagnosis.findings import Arrow, Finding, is_clear, pooled, scaled, untold, with_margin
+from mtflab.diagnosis.findings import (
+    FieldVector,
+    Finding,
+    is_clear,
+    pooled,
+    scaled,
+    undetermined,
+    with_margin,
+)
+from mtflab.results.aberrations import Aberrations, Quantity
 from mtflab.results.result import Measurement, Result
-from mtflab.results.traits import Quantity, Traits
 
 # Diffraction and a fast lens's flare put up to about this much between the holes.
 _MOST_CLEAN_GLARE = 0.03
@@ -17,29 +25,29 @@ def decentring(result: Result, measurement: Measurement) -> Finding:
     """Coma on the axis is its sure sign, since tilt only defocuses."""
     name, traits = "decentring", measurement.traits
     if not traits:
-        return untold(name, measurement.f_number, _NEEDS_POINTS)
-    if not traits.flare_px:
-        return untold(name, measurement.f_number, "Too few points near the centre are sharp.")
-    flare = Arrow(*traits.flare_px).times(result.sensor.geometry.pitch_um)
+        return undetermined(name, measurement.f_number, _NEEDS_POINTS)
+    if not traits.coma_px:
+        return undetermined(name, measurement.f_number, "Too few points near the centre are sharp.")
+    coma = FieldVector(*traits.coma_px).times(result.sensor.geometry.pitch_um)
     text = (
-        f"A point at the centre flares towards the {flare.towards}: its light is centred "
-        f"{with_margin(flare.size, 'µm')} from its core. A decentred element does that, and tilt does not."
-        if flare.is_clear
-        else f"None shown: points at the centre have no one-sided flare ({with_margin(flare.size, 'µm')})."
+        f"A point at the centre flares towards the {coma.towards}: its light is centred "
+        f"{with_margin(coma.size, 'µm')} from its core. A decentred element does that, and tilt does not."
+        if coma.is_clear
+        else f"None shown: points at the centre have no one-sided flare ({with_margin(coma.size, 'µm')})."
     )
-    if flare.is_clear and flare.towards in ("top", "bottom"):
+    if coma.is_clear and coma.towards in ("top", "bottom"):
         text += " Shutter shock can also smear points this way."
-    figures = {"flare_um": flare.size, "direction_deg": flare.direction_deg}
-    return Finding(name, measurement.f_number, flare.is_clear, text, figures)
+    figures = {"flare_um": coma.size, "direction_deg": coma.direction_deg}
+    return Finding(name, measurement.f_number, coma.is_clear, text, figures)
 
 
 def lateral_colour(result: Result, measurement: Measurement) -> Finding:
     """From every focus setting of the aperture: a centre of gravity does not move with focus."""
     name, f_number = "lateral colour", measurement.f_number
     if len(result.sensor.channels) == 1:
-        return untold(name, f_number, "The sensor has no colours.")
+        return undetermined(name, f_number, "The sensor has no colours.")
     if not (traits := measurement.traits):
-        return untold(name, f_number, _NEEDS_POINTS)
+        return undetermined(name, f_number, _NEEDS_POINTS)
     alike = [
         one.traits
         for one in result.measurements
@@ -68,7 +76,7 @@ def lateral_colour(result: Result, measurement: Measurement) -> Finding:
 def distortion(result: Result, measurement: Measurement) -> Finding:
     name, traits = "distortion", measurement.traits
     if not (traits and (percent := traits.distortion_percent)):
-        return untold(name, measurement.f_number, _NEEDS_PANEL)
+        return undetermined(name, measurement.f_number, _NEEDS_PANEL)
     where = _where(result, traits)
     kind, way = ("Pincushion", "out") if percent.value > 0 else ("Barrel", "in")
     text = (
@@ -84,7 +92,7 @@ def distortion(result: Result, measurement: Measurement) -> Finding:
 def vignetting(result: Result, measurement: Measurement) -> Finding:
     name, traits = "vignetting", measurement.traits
     if not (traits and (stops := traits.light_lost_stops)):
-        return untold(name, measurement.f_number, _NEEDS_PANEL)
+        return undetermined(name, measurement.f_number, _NEEDS_PANEL)
     text = (
         f"{_where(result, traits)}, a pinhole is {with_margin(stops, 'stops')} "
         f"{'darker' if stops.value > 0 else 'brighter'} than at the centre. "
@@ -116,10 +124,10 @@ def veiling_glare(measurement: Measurement) -> Iterator[Finding]:
     yield Finding("veiling glare", measurement.f_number, is_hazy, text, figures)
 
 
-def _where(result: Result, traits: Traits) -> str:
+def _where(result: Result, traits: Aberrations) -> str:
     height_mm = traits.height * result.sensor.geometry.corner_mm
     return "At the corner" if traits.height == 1 else f"Where the points end, {height_mm:.1f} mm out"
 
 
-def _height(result: Result, traits: Traits) -> dict[str, Quantity]:
+def _height(result: Result, traits: Aberrations) -> dict[str, Quantity]:
     return {"at_height_mm": Quantity(traits.height * result.sensor.geometry.corner_mm, 0.0)}

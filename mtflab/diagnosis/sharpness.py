@@ -9,11 +9,11 @@ from scipy.optimize import least_squares
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.units import format_f_number
-from mtflab.diagnosis.findings import Arrow, Finding, difference, is_clear, untold, with_margin
+from mtflab.diagnosis.findings import FieldVector, Finding, difference, is_clear, undetermined, with_margin
 from mtflab.diagnosis.grid import node_places
 from mtflab.diagnosis.readings import FieldReader, Reading, headline_frequency, is_blind
+from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Measurement, Result
-from mtflab.results.traits import Quantity
 
 _PROFILE_POWERS = np.arange(4)
 _FARTHEST_CENTRE = 0.6
@@ -31,7 +31,7 @@ def asymmetry(result: Result, measurement: Measurement, one: str, other: str) ->
         if (found := reader.difference(one, other, index))
     }
     if not read:
-        return untold(
+        return undetermined(
             name, measurement.f_number, f"The {one} and {other} sides have too few figures in common."
         )
     figures = {f"{label}_{one}_minus_{other}": _quantity(reading) for label, reading in read.items()}
@@ -65,7 +65,7 @@ def astigmatism(result: Result, measurement: Measurement) -> Finding:
     reader = FieldReader(result, measurement, frequency)
     gaps = {zone: _quantity(read) for zone in ("mid-field", "corners") if (read := reader.gap(zone))}
     if not gaps:
-        return untold(
+        return undetermined(
             name, measurement.f_number, "Too little of the outer field has figures in both directions."
         )
     figures = {f"{zone.replace('-', '_')}_sagittal_minus_meridional": gap for zone, gap in gaps.items()}
@@ -88,7 +88,9 @@ def astigmatism(result: Result, measurement: Measurement) -> Finding:
 def centre_of_sharpness(result: Result, measurement: Measurement) -> Finding:
     name, centre = "centre of sharpness", _symmetry_centre_mm(result, measurement)
     if centre is None:
-        return untold(name, measurement.f_number, "The MTF is too even, too sparse or too far from round.")
+        return undetermined(
+            name, measurement.f_number, "The MTF is too even, too sparse or too far from round."
+        )
     offset = with_margin(centre.size, "mm")
     text = (
         f"The pattern of sharpness is centred {offset} towards the {centre.towards}. "
@@ -101,7 +103,7 @@ def centre_of_sharpness(result: Result, measurement: Measurement) -> Finding:
     return Finding(name, measurement.f_number, centre.is_clear, text, figures)
 
 
-def _symmetry_centre_mm(result: Result, measurement: Measurement) -> Arrow | None:
+def _symmetry_centre_mm(result: Result, measurement: Measurement) -> FieldVector | None:
     """The point about which the MTF is most nearly round. None where the field is too even to have one."""
     reader = FieldReader(result, measurement, headline_frequency(result))
     known = np.isfinite(reader.values.value)
@@ -134,7 +136,7 @@ def _symmetry_centre_mm(result: Result, measurement: Measurement) -> Arrow | Non
     ]
     if max(sds) > _MOST_CENTRE_SD:
         return None
-    return Arrow(*(Quantity(float(at), sd) for at, sd in zip(fit.x, sds, strict=True))).times(
+    return FieldVector(*(Quantity(float(at), sd) for at, sd in zip(fit.x, sds, strict=True))).times(
         reader.geometry.corner_mm
     )
 
@@ -174,7 +176,7 @@ def best_aperture(result: Result, measurements: Sequence[Measurement]) -> Findin
         figures[f"{zone}_mtf"] = levels[best]
         figures[f"{zone}_lead"] = min(behind.values(), key=lambda lead: lead.value)
     if not sentences:
-        return untold(name, None, "It takes two apertures or more.")
+        return undetermined(name, None, "It takes two apertures or more.")
     text = f"{' '.join(sentences)} Judged by both directions at {frequency:g} lp/mm."
     return Finding(name, None, found, text, figures)
 

@@ -11,11 +11,11 @@ from mtflab.core.doubts import Code
 from mtflab.core.errors import InputError
 from mtflab.core.identity import BODY, COPY
 from mtflab.core.matching import same_stop
-from mtflab.diagnosis.findings import Arrow, difference, is_clear, with_margin
+from mtflab.diagnosis.findings import FieldVector, difference, is_clear, with_margin
 from mtflab.diagnosis.focal_surface import FocalSurface, focal_surfaces
 from mtflab.diagnosis.through_focus import tilt_of
+from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Result
-from mtflab.results.traits import Quantity
 
 # Where the field's bow is read. Flatteners are made for this zone, and points are still many there.
 _BOW_HEIGHT = 0.8
@@ -90,7 +90,7 @@ def shims_of(
     return Shims(tuple(screws), tilt.is_clear, bow_um, spacing_um, tuple(notes))
 
 
-def _along(tilt: Arrow, lever: Array) -> Quantity:
+def _along(tilt: FieldVector, lever: Array) -> Quantity:
     right, down = map(float, lever)
     return Quantity(
         right * tilt.right.value + down * tilt.down.value,
@@ -113,7 +113,7 @@ def _surface(result: Result) -> FocalSurface:
     return surfaces[0]
 
 
-def _tilt(result: Result, surface: FocalSurface) -> Arrow:
+def _tilt(result: Result, surface: FocalSurface) -> FieldVector:
     is_of_stars = result.provenance.method != "edges" and not any(one.lattice for one in surface.sweep)
     if not (surface.skew_um or is_of_stars):
         raise InputError(

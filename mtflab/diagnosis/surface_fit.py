@@ -8,7 +8,7 @@ from mtflab.core.arrays import Array, robust_sd
 from mtflab.core.coordinates import Geometry
 from mtflab.diagnosis.grid import nearest_nodes, node_heights, sum_sd
 from mtflab.diagnosis.peaks import Peaks
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from mtflab.stats.bases import field_places, polynomials, products
 
 # Priors, in ranges of the best focus. The terms that a round, tilted field lacks are expected to be small.

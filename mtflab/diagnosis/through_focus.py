@@ -10,10 +10,18 @@ from collections.abc import Sequence
 from mtflab.aberrations.focus_scale import refocused
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.units import format_f_number
-from mtflab.diagnosis.findings import Arrow, Finding, difference, is_clear, scaled, untold, with_margin
+from mtflab.diagnosis.findings import (
+    FieldVector,
+    Finding,
+    difference,
+    is_clear,
+    scaled,
+    undetermined,
+    with_margin,
+)
 from mtflab.diagnosis.focal_surface import FOCUS_LP_MM, FocalSurface
+from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Result
-from mtflab.results.traits import Quantity
 
 _TOO_SHORT = (
     "Too little of the field is seen to pass through best focus. "
@@ -25,16 +33,16 @@ _FLATNESS_SD_UM = 1.0
 _DRIVE_RETURN_SD_STEPS = 0.5
 
 
-def tilt_of(surface: FocalSurface) -> Arrow | None:
+def tilt_of(surface: FocalSurface) -> FieldVector | None:
     """Towards the side that focuses behind, with the error of the scale."""
     plane = surface.tilt()
-    return Arrow(*(surface.length(part.value, part.sd) for part in plane)) if plane else None
+    return FieldVector(*(surface.length(part.value, part.sd) for part in plane)) if plane else None
 
 
 def tilt(surface: FocalSurface) -> Finding:
     name, unit, arrow = "tilt", surface.unit, tilt_of(surface)
     if arrow is None:
-        return untold(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))
+        return undetermined(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))
     geometry = surface.geometry
     diagonal_px = math.hypot(geometry.width_px, geometry.height_px)
     across = {
@@ -58,7 +66,7 @@ def tilt(surface: FocalSurface) -> Finding:
     else:
         text = f"None shown: {with_margin(arrow.size, unit)} at the corner's distance."
     if surface.skew_um:
-        skew = Arrow(*surface.skew_um).size
+        skew = FieldVector(*surface.skew_um).size
         figures["panel_skew_taken_out_um"] = skew
         text += f" The panel's skew made another {with_margin(skew, 'µm')}, which is taken out."
     else:
@@ -74,7 +82,7 @@ def curvature(surface: FocalSurface) -> list[Finding]:
     """Field curvature, and the astigmatism that is the gap between its two directions."""
     name, unit, reach = "field curvature", surface.unit, surface.reach()
     if not reach:
-        return [untold(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))]
+        return [undetermined(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))]
     heights = {"mid_field": 0.5, "outermost": reach} if reach > 0.5 else {"outermost": reach}
     flatness = _FLATNESS_SD_UM if surface.scale else 0.0
     figures = {"outermost_height_mm": Quantity(reach * surface.geometry.corner_mm, 0.0)}
@@ -128,7 +136,7 @@ def curvature(surface: FocalSurface) -> list[Finding]:
 def focus_error(surface: FocalSurface) -> Finding:
     name = "focus setting"
     if not (centre := surface.centre()):
-        return untold(name, surface.f_number, _TOO_SHORT)
+        return undetermined(name, surface.f_number, _TOO_SHORT)
     centre = surface.length(centre.value, centre.sd)
     text = f"At nominal focus, the centre would {_against(centre, surface.unit, 'the sensor')}."
     return Finding(
@@ -142,7 +150,7 @@ def longitudinal_colour(surfaces: Sequence[FocalSurface]) -> Finding:
     centres = {surface.channel: centre for surface in surfaces if (centre := surface.centre())}
     green = centres.pop("green", None)
     if not (green and centres):
-        return untold(
+        return undetermined(
             name, first.f_number, "It takes green and another colour, each seen to pass through best focus."
         )
     gaps = {channel: difference(centre, green) for channel, centre in centres.items()}
@@ -163,9 +171,11 @@ def focus_shift(result: Result, surfaces: Sequence[FocalSurface]) -> Finding:
     name = "focus shift"
     centres = {one.f_number: centre for one in surfaces if one.f_number and (centre := one.centre())}
     if len(centres) < 2:
-        return untold(name, None, "It takes sweeps at two apertures or more.")
+        return undetermined(name, None, "It takes sweeps at two apertures or more.")
     if refocused(result):
-        return untold(name, None, "Each aperture was focused on its own, so their sweeps share no origin.")
+        return undetermined(
+            name, None, "Each aperture was focused on its own, so their sweeps share no origin."
+        )
     first = surfaces[0]
     return_sd = _DRIVE_RETURN_SD_STEPS * (first.scale.um_per_step if first.scale else 1)
     (widest, origin), *others = centres.items()

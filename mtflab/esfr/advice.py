@@ -9,7 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.esfr.field_fit import FEWEST_EDGES
 from mtflab.esfr.finding import SHORTEST_PX
-from mtflab.esfr.readings import MOST_OBLIQUE_DEG, Readings
+from mtflab.esfr.readings import MOST_OBLIQUE_DEG, EdgeReadings
 from mtflab.frames.frame import FrameInfo
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 
@@ -69,7 +69,7 @@ def notes(
     fields: dict[str, MtfField],
     samples: dict[str, MtfSamples],
     main: str,
-    used: Readings,
+    used: EdgeReadings,
 ) -> Iterator[str]:
     if left_out_count:
         yield f"Left out {left_out_count} of {len(frames)} frames; the report says which, and why."

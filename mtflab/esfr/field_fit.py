@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
-from mtflab.esfr.readings import MOST_OBLIQUE_DEG, Readings, nearest_directions
+from mtflab.esfr.readings import MOST_OBLIQUE_DEG, EdgeReadings, nearest_directions
 from mtflab.esfr.spill import narrowness_sd, spilled_light
 from mtflab.results.budget import assembled
 from mtflab.results.mtf import MtfField
@@ -31,7 +31,7 @@ _BRIDGED, _UNSEEN_SLOPE = 0.06, 0.4
 
 
 @dataclass(frozen=True)
-class FieldFit:
+class EdgeFieldFit:
     field: MtfField
     values: Array  # (edge, direction, frequency): NaN in the direction that an edge does not measure
     outliers: Array  # bool (edge,)
@@ -40,7 +40,7 @@ class FieldFit:
 class _Direction:
     """The field of one direction. Terms in the edges' angle and polarity are fitted and thrown away."""
 
-    def __init__(self, geometry: Geometry, edges: Readings, off: Array, cycles_px: Array) -> None:
+    def __init__(self, geometry: Geometry, edges: EdgeReadings, off: Array, cycles_px: Array) -> None:
         self.geometry, self.edges = geometry, edges
         self.obliquity = np.sin(off)[:, None] ** 2
         self.places = field_places(geometry, *edges.xy_px.T)[0]
@@ -111,8 +111,8 @@ class _Direction:
 
 
 def fit_field(
-    edges: Readings, channel: str, geometry: Geometry, frequencies_lp_mm: Array, f_number: float | None
-) -> FieldFit:
+    edges: EdgeReadings, channel: str, geometry: Geometry, frequencies_lp_mm: Array, f_number: float | None
+) -> EdgeFieldFit:
     """`edges` have no flags."""
     cycles_px = frequencies_lp_mm * geometry.pitch_mm
     direction, off = nearest_directions(geometry, edges.xy_px, edges.normal)
@@ -148,7 +148,7 @@ def fit_field(
         at_nodes[:, index] = np.where(model.has_evidence(nodes_px, axes[:, index])[:, None], value, np.nan)
     field = assembled(geometry, frequencies_lp_mm, at_nodes, {Term.NOISE: 0} | sds)
     by_direction = np.where((direction[:, None] == np.arange(2))[..., None], values[:, None], np.nan)
-    return FieldFit(field, by_direction, outliers)
+    return EdgeFieldFit(field, by_direction, outliers)
 
 
 def _distinct_places(xy_px: Array, apart_px: float) -> Array:

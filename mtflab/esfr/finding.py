@@ -45,20 +45,20 @@ class Gradients:
         return self.cell_px * float(np.sqrt(1 / 12 + _SMOOTHING_CELLS**2 + 1 / 3 + 1 / 6))
 
 
-class Segments(NamedTuple):
+class EdgeSegments(NamedTuple):
     centre_px: Array  # (edge, xy)
     normal: Array  # (edge, xy): a unit vector towards the bright side
     length_px: Array
 
-    def take(self, chosen: Array | slice) -> "Segments":
-        return Segments(*(values[chosen] for values in self))
+    def take(self, chosen: Array | slice) -> "EdgeSegments":
+        return EdgeSegments(*(values[chosen] for values in self))
 
     @property
     def tangent(self) -> Array:
         return self.normal[:, ::-1] * [-1, 1]
 
 
-_NONE = Segments(np.empty((0, 2)), np.empty((0, 2)), np.empty(0))
+_NONE = EdgeSegments(np.empty((0, 2)), np.empty((0, 2)), np.empty(0))
 
 
 def gradients_of(plane: Plane) -> Gradients:
@@ -76,7 +76,7 @@ def gradients_of(plane: Plane) -> Gradients:
     return Gradients(level, right, down, cell_px, noise_sd)
 
 
-def find_segments(gradients: Gradients) -> Segments:
+def find_segments(gradients: Gradients) -> EdgeSegments:
     right, down = (
         (part * _CANNY_UNITS).clip(-32767, 32767).astype(np.int16)
         for part in (gradients.right, gradients.down)
@@ -122,7 +122,7 @@ def _runs(rows: Array, columns: Array, angles: Array, shape: tuple[int, int]) ->
     return np.where(2 * np.bincount(chosen)[chosen] > sizes[chosen], chosen, -1)
 
 
-def _straight_pieces(runs: Array, places: Array, rises: Array) -> Segments:
+def _straight_pieces(runs: Array, places: Array, rises: Array) -> EdgeSegments:
     """Drops the rounded corners of each run, and cuts long ones up."""
     straight = np.abs(np.angle(rises / _sums(runs, rises)[runs])) <= np.radians(_MOST_TURN_DEG)
     runs, places, rises = _renumbered(runs[straight]), places[straight], rises[straight]
@@ -142,7 +142,7 @@ def _straight_pieces(runs: Array, places: Array, rises: Array) -> Segments:
     return _lines(_renumbered(pieces), places, rises)
 
 
-def _lines(pieces: Array, places: Array, rises: Array) -> Segments:
+def _lines(pieces: Array, places: Array, rises: Array) -> EdgeSegments:
     centres = _sums(pieces, places) / np.bincount(pieces)
     offsets = places - centres[pieces]
     # Squared offsets add up along twice the angle of the principal axis.
@@ -150,7 +150,7 @@ def _lines(pieces: Array, places: Array, rises: Array) -> Segments:
     normals *= np.where((_sums(pieces, rises) / normals).real < 0, -1, 1)
     start, stop = _extents(pieces, (offsets / normals[pieces]).imag)
     centres += 1j * normals * (start + stop) / 2
-    return Segments(centres.view(float).reshape(-1, 2), normals.view(float).reshape(-1, 2), stop - start)
+    return EdgeSegments(centres.view(float).reshape(-1, 2), normals.view(float).reshape(-1, 2), stop - start)
 
 
 def _renumbered(groups: Array) -> Array:

@@ -16,9 +16,9 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
 from mtflab.esfr import advice
-from mtflab.esfr.coma import axial_flare_px
-from mtflab.esfr.field_fit import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD, FieldFit, fit_field
-from mtflab.esfr.readings import Readings, nearest_directions, read_edges
+from mtflab.esfr.coma import fit_axial_coma_px
+from mtflab.esfr.field_fit import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD, EdgeFieldFit, fit_field
+from mtflab.esfr.readings import EdgeReadings, nearest_directions, read_edges
 from mtflab.frames.decode import FrameError
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import FrameInfo
@@ -31,7 +31,7 @@ from mtflab.stats.bases import field_places
 from mtflab.stats.frame_effects import in_cells
 from mtflab.stats.frame_sets import compared_columns, sort_frames
 
-Fitter = Callable[[Readings], FieldFit]
+Fitter = Callable[[EdgeReadings], EdgeFieldFit]
 MOST_FRAMES = 100
 
 
@@ -53,7 +53,7 @@ def measure_edges(
     main, rounding = leading_channel(channels), Rounding()
     inspector = Inspector(of_points=False)
     with progress.task("Measuring edges", len(frames) + 0.3) as advance, threadpool_limits(1, "blas"):
-        found: dict[Path, dict[str, Readings]] = {}
+        found: dict[Path, dict[str, EdgeReadings]] = {}
         left_out: dict[Path, str] = {}
 
         def read(info: FrameInfo) -> None:
@@ -79,7 +79,9 @@ def measure_edges(
             raise InputError(f"No field can be measured from {frames[0].path.name}. {inspector.objection}")
         if not paths:
             raise InputError(advice.refusal(frames, left_out[frames[0].path]))
-        edges = {channel: Readings.joined([found[path][channel] for path in paths]) for channel in channels}
+        edges = {
+            channel: EdgeReadings.joined([found[path][channel] for path in paths]) for channel in channels
+        }
         frame_of = np.repeat(np.arange(len(paths)), [len(found[path][main].flags) for path in paths])
         soft = _shaken_frames(edges[main], frame_of, paths, geometry, frequencies * geometry.pitch_mm)
         fields: dict[str, MtfField] = {}
@@ -108,12 +110,12 @@ def measure_edges(
         doubts=format_doubts(frames),
     )
     used = edges[main].take(flags == 0)
-    flare_px = axial_flare_px(field_places(geometry, *used.xy_px.T)[0], used.normal, used.flare_px)
-    return checked(measurement, inspector, float(np.median(used.reach_px)), flare_px, is_defocused)
+    coma_px = fit_axial_coma_px(field_places(geometry, *used.xy_px.T)[0], used.normal, used.coma_px)
+    return checked(measurement, inspector, float(np.median(used.reach_px)), coma_px, is_defocused)
 
 
 def _shaken_frames(
-    edges: Readings, frame_of: Array, paths: Sequence[Path], geometry: Geometry, cycles_px: Array
+    edges: EdgeReadings, frame_of: Array, paths: Sequence[Path], geometry: Geometry, cycles_px: Array
 ) -> dict[int, str]:
     """Their indices, and why. Raises `FramesDisagreeError` if the frames differ otherwise."""
     edges, frame_of = edges.take(edges.flags == 0), frame_of[edges.flags == 0]
@@ -131,12 +133,12 @@ def _shaken_frames(
 
 
 def _fit_channel(
-    edges: Readings, fitter: Fitter, frequencies: Array, charted_lp_mm: Sequence[float]
+    edges: EdgeReadings, fitter: Fitter, frequencies: Array, charted_lp_mm: Sequence[float]
 ) -> tuple[MtfField | None, MtfSamples]:
     used, flags = edges.flags == 0, edges.flags.astype(np.uint16)
     charted = np.isin(frequencies, charted_lp_mm)
     value, sd = np.full((2, len(flags), 2, charted.sum()), np.nan, np.float32)
-    fit: FieldFit | None = None
+    fit: EdgeFieldFit | None = None
     if used.sum() >= FEWEST_EDGES:
         fit = fitter(edges.take(used))
         flags[used] = fit.outliers * Flag.OUTLIER

@@ -10,7 +10,7 @@ import numpy as np
 from mtflab.artefacts.phase_detection import FilledPixels
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
-from mtflab.esfr.coma import edge_flare_px
+from mtflab.esfr.coma import edge_coma_px
 from mtflab.esfr.finding import find_segments, gradients_of
 from mtflab.esfr.lighting import pooled_slopes
 from mtflab.esfr.planes import Plane, guide_of, planes_of
@@ -28,7 +28,7 @@ _MOST_WANDER_PX, _MOST_WANDER_PER_BLUR = 0.15, 0.15
 _EDGES_AT_ONCE = 8  # their bins stay in the cache
 
 
-class Readings(NamedTuple):
+class EdgeReadings(NamedTuple):
     """One channel's edges. Those that were not measured have flags, and NaN."""
 
     xy_px: Array  # (edge, xy)
@@ -41,14 +41,14 @@ class Readings(NamedTuple):
     wing_rise: Array
     modulation: Array
     shading: Array  # the share of the step in the chart's own tail, which `sfr` is free of
-    flare_px: Array  # along the normal, from the core of the blur to its centre of gravity
+    coma_px: Array  # along the normal, from the core of the blur to its centre of gravity
     flags: Array
 
-    def take(self, chosen: Array) -> "Readings":
-        return Readings(*(values[chosen] for values in self))
+    def take(self, chosen: Array) -> "EdgeReadings":
+        return EdgeReadings(*(values[chosen] for values in self))
 
     @classmethod
-    def joined(cls, parts: Sequence["Readings"]) -> "Readings":
+    def joined(cls, parts: Sequence["EdgeReadings"]) -> "EdgeReadings":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -67,7 +67,7 @@ def too_ragged(wander_px: Array, blur_px: Array) -> Array:
 
 def read_edges(
     frame: Frame, channels: Sequence[str], cycles_px: Array, filled: FilledPixels | None = None
-) -> dict[str, Readings]:
+) -> dict[str, EdgeReadings]:
     """Empty if the frame shows no edge at all. Pixels that the camera `filled` in are left out."""
     planes = [replace(plane, filled=filled) for plane in planes_of(frame)]
     guide = guide_of(planes)
@@ -94,8 +94,8 @@ def read_edges(
         )
         for channel in wanted:
             sfr, sd = np.full((2, len(flags), len(cycles_px)), np.nan)
-            rim_rise, wing_rise, modulation, shading, flare_px = np.zeros((5, len(flags)))
-            one = Readings(
+            rim_rise, wing_rise, modulation, shading, coma_px = np.zeros((5, len(flags)))
+            one = EdgeReadings(
                 segments.centre_px,
                 normal,
                 reach_px,
@@ -106,7 +106,7 @@ def read_edges(
                 wing_rise,
                 modulation,
                 shading,
-                flare_px,
+                coma_px,
                 flags.copy(),
             )
             if found:
@@ -115,7 +115,7 @@ def read_edges(
                 sfr[measured], sd[measured] = own.sfr / chart_mtf, own.sd / chart_mtf
                 rim_rise[measured], wing_rise[measured] = own.rim_rise, own.wing_rise
                 modulation[measured] = own.modulation
-                flare_px[measured] = edge_flare_px(own.sfr, own.phase, cycles_px)
+                coma_px[measured] = edge_coma_px(own.sfr, own.phase, cycles_px)
                 one.flags[measured] = np.where(shadowed, Flag.OUTLIER, own.flags)
             readings[channel] = one
     return readings

@@ -81,6 +81,6 @@ def _of_the_chart(tails: _Tails, places: Array, normals: Array) -> tuple[float, 
         fit = ridge.fit(tails.share[:, None], np.array([1, _USUAL_COMA, 0]))
         common, fitted = fit.predict(one).item(), fit.predict(ridge.features)[:, 0]
         residuals, lopsided = tails.share - fitted, fitted - common
-    doubt = fit.relative_variance(one) * fit.noise_variance + _COMA_LEFT**2 * np.mean(lopsided**2)
+    common_variance = fit.relative_variance(one) * fit.noise_variance + _COMA_LEFT**2 * np.mean(lopsided**2)
     shadowed = residuals > np.maximum(_CLEAR_SDS * np.sqrt(variance), _LEAST_SHADOW)
-    return common if common > max(_LEAST_SHARE, _CLEAR_SDS * doubt.item() ** 0.5) else 0.0, shadowed
+    return common if common > max(_LEAST_SHARE, _CLEAR_SDS * common_variance.item() ** 0.5) else 0.0, shadowed

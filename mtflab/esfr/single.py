@@ -9,7 +9,7 @@ import numpy as np
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.esfr import advice, spline
-from mtflab.esfr.finding import Segments
+from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import Plane, guide_of
 from mtflab.esfr.projection import Projector
 from mtflab.esfr.readings import too_ragged
@@ -133,7 +133,7 @@ def _sfr(own_bins: Sequence[Array], standard_bins: Sequence[Array], reach_px: fl
     return Sfr(standard, fitted, float(crossing), float(crossing_sd))
 
 
-def _rough_edge(plane: Plane) -> tuple[Segments, Array, Array]:
+def _rough_edge(plane: Plane) -> tuple[EdgeSegments, Array, Array]:
     """The line through each row's steepest place, how far its window can reach, and its blur."""
     smooth = cv2.GaussianBlur(plane.pixels.astype(np.float32), (0, 0), _SMOOTHING_PX)
     down, right = np.gradient(smooth)
@@ -159,9 +159,11 @@ def _rough_edge(plane: Plane) -> tuple[Segments, Array, Array]:
     if len(rows) < LEAST_SIDE_PX:
         raise InputError("The region shows no edge with room for its blur on both sides. Widen the region.")
     centre = np.array([[line[rows].mean(), rows.mean()]])
-    segment = Segments(centre, polarity * np.array([[1, -slope]]) / secant, np.array([len(rows) * secant]))
+    segment = EdgeSegments(
+        centre, polarity * np.array([[1, -slope]]) / secant, np.array([len(rows) * secant])
+    )
     if transposed:
-        segment = Segments(centre[:, ::-1], segment.normal[:, ::-1], segment.length_px)
+        segment = EdgeSegments(centre[:, ::-1], segment.normal[:, ::-1], segment.length_px)
     room_px = min(centre[0, 0], rises.shape[1] - 1 - centre[0, 0]) / secant
     return segment, np.array([min(room_px, spline.MOST_REACH_PX)]), np.array([blur_px])
 

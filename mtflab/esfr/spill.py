@@ -9,7 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.channels import WAVELENGTHS_UM
 from mtflab.core.coordinates import Geometry
 from mtflab.esfr.modulation import flare_by_modulation
-from mtflab.esfr.readings import Readings
+from mtflab.esfr.readings import EdgeReadings
 from mtflab.stats.bases import field_places, rings
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.ridge import Ridge
@@ -37,7 +37,7 @@ _MISSED_PER_WING = 0.5  # per factor of e in the reach: a tail's slope, times th
 _FEWEST_EDGES = 12  # to tell one direction's wings from the other's
 
 
-def narrowness_sd(edges: Readings, geometry: Geometry) -> Array:
+def narrowness_sd(edges: EdgeReadings, geometry: Geometry) -> Array:
     """For the light that a window misses if it is narrower than those around it, as at the frame's border."""
     around = nearest(field_places(geometry, *edges.xy_px.T)[0], _NEIGHBOURS)
     shortfall = np.log(np.maximum(np.median(edges.reach_px[around], axis=1) / edges.reach_px, 1))
@@ -45,7 +45,7 @@ def narrowness_sd(edges: Readings, geometry: Geometry) -> Array:
 
 
 def spilled_light(
-    edges: Readings, direction: Array, geometry: Geometry, channel: str, f_number: float | None
+    edges: EdgeReadings, direction: Array, geometry: Geometry, channel: str, f_number: float | None
 ) -> Array:
     """(share and its sd, edge)."""
     radius = np.hypot(*field_places(geometry, *edges.xy_px.T)[0].T)[:, None]

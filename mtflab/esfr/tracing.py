@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtflab.core.arrays import Array, robust_sd
-from mtflab.esfr.finding import Segments
+from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import Plane
 
 TERMS = 6
@@ -46,7 +46,7 @@ class Traces(NamedTuple):
         return np.where(self.transposed[:, None], across[:, ::-1], across)
 
 
-def trace_edges(plane: Plane, segments: Segments, blur_px: Array) -> Traces:
+def trace_edges(plane: Plane, segments: EdgeSegments, blur_px: Array) -> Traces:
     transposed = np.abs(segments.normal[:, 1]) > np.abs(segments.normal[:, 0])
     (column, middle_row), (across, along) = (
         np.where(transposed, pairs.T[::-1], pairs.T) for pairs in (segments.centre_px, segments.normal)

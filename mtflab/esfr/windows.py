@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.esfr.finding import Gradients, Segments
+from mtflab.esfr.finding import EdgeSegments, Gradients
 from mtflab.esfr.spline import MOST_REACH_PX
 
 LEAST_REACH_PX = 8.0
@@ -22,22 +22,22 @@ _EDGES_AT_ONCE = 128
 
 
 class Windows(NamedTuple):
-    segments: Segments  # without their ends
+    segments: EdgeSegments  # without their ends
     reach_px: Array  # to either side
     blur_px: Array  # roughly the standard deviation of the line spread
     crowded: Array  # bool: the window is too small for the blur
 
 
-def choose_windows(gradients: Gradients, segments: Segments) -> Windows:
+def choose_windows(gradients: Gradients, segments: EdgeSegments) -> Windows:
     batches = [
         _choose(gradients, segments.take(slice(start, start + _EDGES_AT_ONCE)))
         for start in range(0, len(segments.length_px), _EDGES_AT_ONCE)
     ]
     centre_px, length_px, *others = map(np.concatenate, zip(*batches, strict=True))
-    return Windows(Segments(centre_px, segments.normal, length_px), *others)
+    return Windows(EdgeSegments(centre_px, segments.normal, length_px), *others)
 
 
-def _choose(gradients: Gradients, segments: Segments) -> tuple[Array, ...]:
+def _choose(gradients: Gradients, segments: EdgeSegments) -> tuple[Array, ...]:
     cell_px = gradients.cell_px
     half_px = segments.length_px / 2 - np.minimum(_TRIM_SHARE * segments.length_px, _MOST_TRIM_PX)
     along_px = half_px[:, None] * np.linspace(-1, 1, _PROBES)
@@ -70,7 +70,7 @@ def _choose(gradients: Gradients, segments: Segments) -> tuple[Array, ...]:
     return centre_px, stop - start, reach_px, blur_px, crowded
 
 
-def _probe(gradients: Gradients, segments: Segments, along_px: Array) -> list[Array]:
+def _probe(gradients: Gradients, segments: EdgeSegments, along_px: Array) -> list[Array]:
     """Both parts of the gradient on lines away from each edge, a cell apart: (edge, probe, side, step).
 
     Beyond the frame lies its mirror image, so that a window ends at the border.

@@ -27,13 +27,13 @@ class Aperture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Apertures:
+class StatedApertures:
     by_pattern: tuple[tuple[str, Aperture], ...] = ()
     in_names: bool = False
     for_the_rest: Aperture | None = None
 
     @classmethod
-    def parse(cls, given: GivenApertures | None) -> "Apertures":
+    def parse(cls, given: GivenApertures | None) -> "StatedApertures":
         """Any of `2.8`, `T2.1`, `from-names` and `NAME=2.8`, several of them, or a mapping of names."""
         if isinstance(given, Mapping):
             given = [f"{name}={value}" for name, value in given.items()]

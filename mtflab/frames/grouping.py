@@ -15,7 +15,7 @@ from mtflab.core.matching import (
     same_stop,
     same_zoom_position,
 )
-from mtflab.frames.apertures import Aperture, Apertures
+from mtflab.frames.apertures import Aperture, StatedApertures
 from mtflab.frames.frame import Frame, FrameInfo, Sensor, Shot
 
 # By EXIF orientation: where a viewer shows the sensor's left side, and its top.
@@ -74,7 +74,7 @@ class Grouping:
 def group_frames(
     frames: Sequence[FrameInfo],
     lens_id: str | None = None,
-    f_number: float | Apertures | None = None,
+    f_number: float | StatedApertures | None = None,
     focal_length_mm: float | None = None,
     focal_tolerance: float = SAME_ZOOM_POSITION,
     lens_model: str | None = None,
@@ -87,7 +87,7 @@ def group_frames(
     Focuser positions are kept apart, unless the frames go `through_focus`.
     """
     _check_options(focal_length_mm, focal_tolerance)
-    apertures = f_number if isinstance(f_number, Apertures) else Apertures.parse(f_number)
+    apertures = f_number if isinstance(f_number, StatedApertures) else StatedApertures.parse(f_number)
     apertures.check_used([frame.path for frame in frames])
     given = [_given_shot(apertures.of(frame.path), focal_length_mm, lens_model) for frame in frames]
     filled = [

@@ -1,6 +1,6 @@
 """One function per command, under the command's name. `mtflab` offers the same ones.
 
-A job's module ends in -ing, since one that bore the job's own name would hide the function once imported.
+No module bears a job's own name, since it would hide the function once imported.
 """
 
 import lazy_loader

@@ -33,7 +33,7 @@ _LOST_A_PART = (Code.NO_CHART_FOR_FOCAL_LENGTH, Code.UNFINISHED)
 
 
 @dataclass(frozen=True)
-class Lens:
+class LensVisit:
     """One visit of one lens. It has `results`, or else it is `unmeasured`."""
 
     name: str
@@ -55,7 +55,7 @@ class _File:
 
 def lenses_in(
     paths: Sequence[Source], left_out: Progress | None = None, may_be_empty: bool = False
-) -> list[Lens]:
+) -> list[LensVisit]:
     """Without `left_out`, a result that cannot be read raises `InputError`."""
     return steadily(partial(_survey, stored(paths)), partial(_lenses_in, paths, may_be_empty), left_out)
 
@@ -70,9 +70,9 @@ def _survey(paths: Sequence[Path]) -> Iterator[Path]:
             yield path
 
 
-def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress | None) -> list[Lens]:
+def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress | None) -> list[LensVisit]:
     files: dict[Source, _File] = {}
-    unmeasured: list[Lens] = []
+    unmeasured: list[LensVisit] = []
     for path in paths:
         found = list(_search(path))
         if not (found or may_be_empty):
@@ -80,7 +80,7 @@ def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress |
                 f"{path} holds no {RESULT_FILE}. Give the --out folder of acquire, extract or estimate."
             )
         files |= {resolved(one.source): one for one in found if isinstance(one, _File)}
-        unmeasured += [one for one in found if isinstance(one, Lens)]
+        unmeasured += [one for one in found if isinstance(one, LensVisit)]
     if len(files) > MOST_AT_ONCE:
         raise InputError(f"Give at most {MOST_AT_ONCE} results, not {len(files)}.")
     read = dict(read_each(files, left_out, may_all_fail=may_be_empty or bool(unmeasured)))
@@ -94,7 +94,7 @@ def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress |
     places = [common_place(one.source for one in own) for _, own in measured]
     names = place_names([visit[0] for visit, _ in measured], places)
     lenses = [
-        Lens(
+        LensVisit(
             name,
             place.parent if place and place.is_file() else place,
             tuple(visit),
@@ -106,7 +106,7 @@ def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress |
     return lenses + _still_unmeasured(unmeasured, wanted)
 
 
-def _search(path: Source) -> Iterator[_File | Lens]:
+def _search(path: Source) -> Iterator[_File | LensVisit]:
     if isinstance(path, Result):
         # It may be one focal length that the user picked, unless it is what is left of a zoom.
         yield _File(path, not any(doubt.code in _LOST_A_PART for doubt in path.doubts), None)
@@ -117,7 +117,7 @@ def _search(path: Source) -> Iterator[_File | Lens]:
     if path.is_file():
         yield _File(path, True, None)
     for folder, under in _folders(path) if path.is_dir() else ():
-        yield from (Lens(one.name, folder, unmeasured=one) for one in read_unmeasured(folder))
+        yield from (LensVisit(one.name, folder, unmeasured=one) for one in read_unmeasured(folder))
         if os.path.lexists(folder / RESULT_FILE):
             yield _File(folder / RESULT_FILE, folder == path, under)
         elif lens := _without_result(folder):
@@ -125,7 +125,7 @@ def _search(path: Source) -> Iterator[_File | Lens]:
         yield from (_File(file, False, None, True) for file in _renamed(folder) if looks_like_result(file))
         for link in sorted(one for one in folder.glob("[!.]*") if not (one.suffix or one.exists())):
             cause = f"{link} is a link that leads nowhere. Connect its disk, or remove the link."
-            yield Lens(link.name, link, unmeasured=Unmeasured.now(link.name, cause, Identity()))
+            yield LensVisit(link.name, link, unmeasured=Unmeasured.now(link.name, cause, Identity()))
 
 
 def _renamed(folder: Path) -> list[Path]:
@@ -153,7 +153,7 @@ def _folders(top: Path) -> Iterator[tuple[Path, Path | None]]:
         waiting += [(child, above) for child in sorted(children, reverse=True) if child.is_dir()]
 
 
-def _without_result(folder: Path) -> Lens | None:
+def _without_result(folder: Path) -> LensVisit | None:
     """A run or an analysis that ended in no result, or a result folder that has lost its figures."""
     now, identity, run = datetime.now().astimezone(), Identity(), None
     if is_run(folder):
@@ -173,7 +173,7 @@ def _without_result(folder: Path) -> Lens | None:
     else:
         return None
     name = identity.lens_id or folder.resolve().name
-    return Lens(name, folder, unmeasured=Unmeasured(name, cause, identity, now), run=run)
+    return LensVisit(name, folder, unmeasured=Unmeasured(name, cause, identity, now), run=run)
 
 
 def results_of_run(folder: Path) -> list[Path]:
@@ -215,13 +215,13 @@ def _without_exports(results: Sequence[Result], file_of: dict[int, _File]) -> li
     return [one for one in results if id(one) in kept]
 
 
-def _still_unmeasured(lenses: Sequence[Lens], results: Sequence[Result]) -> list[Lens]:
+def _still_unmeasured(lenses: Sequence[LensVisit], results: Sequence[Result]) -> list[LensVisit]:
     """Each copy once, and not those that were analysed elsewhere or measured since."""
     analysed = {result.planned.visit for result in results}
     of_copy: dict[str | None, list[Result]] = defaultdict(list)
     for result in results:
         of_copy[result.identity.copy_name].append(result)
-    left: dict[object, Lens] = {}
+    left: dict[object, LensVisit] = {}
     for lens in lenses:
         assert lens.unmeasured and lens.folder
         identity = lens.unmeasured.identity

@@ -120,7 +120,7 @@ def align_devices(
             with progress.task("Looking at the panel"):
                 return looks.look()
 
-        return guide(look, devices.operator, progress, devices.stagehand)
+        return guide(look, devices.operator, progress, devices.automation)
 
 
 def _align_stored(

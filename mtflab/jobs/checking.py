@@ -9,11 +9,11 @@ from typing import Any
 from mtflab.config.limits import Limits, load_limits
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.errors import InputError
-from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.comparability import same_body, same_figures, same_focal_length
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge_lens
 from mtflab.diagnosis.mountings import FEWEST_MOUNTINGS
-from mtflab.jobs.accounting import Lens, lenses_in
+from mtflab.jobs.accounting import LensVisit, lenses_in
 from mtflab.jobs.loading import LeftOut, Results, Source, read_each, result_sources, source_list, stored
 from mtflab.jobs.output.placing import write_files
 from mtflab.report.pages import verdict_page
@@ -70,7 +70,7 @@ def check(
 
 
 def check_lenses(
-    lenses: Sequence[Lens],
+    lenses: Sequence[LensVisit],
     limits: Limits | None,
     reference: Results | None = None,
     otherwise: Limits | None = None,
@@ -107,8 +107,8 @@ def with_verdict(results: Sequence[Result], limits: Limits | None) -> list[Resul
 
 
 def _with_mountings(
-    results: Sequence[Result], reference: Reference, mountings_in: Callable[[Reference], list[Catalogue]]
-) -> list[tuple[Result, list[Catalogue]]]:
+    results: Sequence[Result], reference: Reference, mountings_in: Callable[[Reference], list[FigureReader]]
+) -> list[tuple[Result, list[FigureReader]]]:
     return [
         (one, _mountings_for(one, mountings_in(reference), reference) if reference else []) for one in results
     ]
@@ -141,7 +141,7 @@ def _reference_name(reference: Reference) -> str:
     )
 
 
-def load_mountings(reference: Reference) -> list[Catalogue]:
+def load_mountings(reference: Reference) -> list[FigureReader]:
     """The results of one reference lens, each once."""
     mountings: list[Result] = []
     for _, result in read_each(result_sources(reference), None):
@@ -162,10 +162,12 @@ def load_mountings(reference: Reference) -> list[Catalogue]:
             f"{_reference_name(reference)} holds {len(mountings)} that can be used. "
             "Remount it and measure again."
         )
-    return [Catalogue(result) for result in mountings]
+    return [FigureReader(result) for result in mountings]
 
 
-def _mountings_for(result: Result, mountings: Sequence[Catalogue], reference: Reference) -> list[Catalogue]:
+def _mountings_for(
+    result: Result, mountings: Sequence[FigureReader], reference: Reference
+) -> list[FigureReader]:
     on_body = [one for one in mountings if same_body(one.result, result)]
     # A reference zoom stands at one focal length at a time.
     for model in (result, *(one.result for one in on_body)):

@@ -25,7 +25,7 @@ from mtflab.results.netcdf import write_netcdf_in_parts
 from mtflab.results.places import Place
 from mtflab.results.result import Measurement, Result
 from mtflab.results.sensor_mtf import divide_by_sensor
-from mtflab.results.stacking import Stack
+from mtflab.results.stacking import SharedAxes
 from mtflab.results.storage import RESULT_FILE
 
 _OVERWRITE = "Choose another --out, or add --overwrite."
@@ -210,7 +210,7 @@ def _write_each(
 
 def _write_stack(outlines: dict[Source, Result], path: Path, options: _Options, progress: Progress) -> None:
     """Its axes depend on all the results, so each is read once more."""
-    stack = Stack.of(list(outlines.values()))
+    stack = SharedAxes.of(list(outlines.values()))
     with progress.task("Stacking the lenses", len(outlines)) as advance:
 
         def each() -> Iterator[Result]:

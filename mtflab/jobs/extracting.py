@@ -143,7 +143,7 @@ def _lens_task(
 
 
 def _as_chart(_: Sequence[FrameInfo], sharpest: Measurement) -> Measurement:
-    return checked_for_shake(sharpest, sharpest.traits.flare_px if sharpest.traits else None)
+    return checked_for_shake(sharpest, sharpest.traits.coma_px if sharpest.traits else None)
 
 
 def _shows_a_scene(info: FrameInfo) -> bool:

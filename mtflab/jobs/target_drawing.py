@@ -10,7 +10,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.units import parse_length
 from mtflab.frames.pitch import check_pitch
 from mtflab.jobs.output.placing import write_files
-from mtflab.targets.charts import Chart, Viewing, joshi_chart, pinhole_chart, squares_chart
+from mtflab.targets.charts import PrintedChart, Viewing, joshi_chart, pinhole_chart, squares_chart
 from mtflab.targets.drawing import Page, pdf_bytes, svg_bytes
 from mtflab.targets.sheets import chart_size, lay_out, parse_size
 
@@ -21,7 +21,7 @@ _DEFAULT_SIZE, _DEFAULT_PITCH_UM = "A1", 4.0
 
 @dataclass(frozen=True)
 class WrittenTarget:
-    chart: Chart = field(repr=False)
+    chart: PrintedChart = field(repr=False)
     sheet_count: int
     files: tuple[Path, ...]
 

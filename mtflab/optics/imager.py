@@ -11,7 +11,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.lens import Lens, TracedLens
 from mtflab.optics import traced, transfer, wavefront
 from mtflab.optics.sensor import SensorModel
-from mtflab.optics.transfer import SURVEY_RAYS, Beam, Grid, Line
+from mtflab.optics.transfer import SURVEY_RAYS, Beam, FrequencyGrid, SpectralLine
 
 _CENTROID_RAYS = 24_000
 _FEWEST_RAYS, _MOST_RAYS = 1024, 65536
@@ -93,8 +93,8 @@ class Imager:
         psf = fft.fftshift(fft.irfft2(otf, (samples, samples))[::finer, ::finer])
         return psf / psf.sum()
 
-    def grid(self, size_px: int, oversampling: int = 1) -> Grid:
-        return Grid(size_px * self.sensor.pitch_um, size_px * oversampling)
+    def grid(self, size_px: int, oversampling: int = 1) -> FrequencyGrid:
+        return FrequencyGrid(size_px * self.sensor.pitch_um, size_px * oversampling)
 
     def spot_px(self, x_px: float, y_px: float, channel: str = "green") -> tuple[Array, Array]:
         """Where a few hundred rays of equal power land, from the chief ray: (right, down)."""
@@ -180,7 +180,7 @@ class Imager:
         spectrum, origin_nm = self.sensor.spectra[channel], self.sensor.mean_wavelength_nm(channel)
         total = sum(weight for _, weight in spectrum)
         lines = [
-            Line(
+            SpectralLine(
                 nm / 1000,
                 weight / total,
                 self._optics.wavefront_at(self.lens, x, y, self.focus_um, nm, origin_nm),

@@ -32,7 +32,7 @@ class Wavefront(Protocol):
 
 
 @dataclass(frozen=True)
-class Line:
+class SpectralLine:
     """One wavelength's part in a beam."""
 
     wavelength_um: float
@@ -45,7 +45,7 @@ class Beam:
     """The light that converges on one place. The weights sum to 1."""
 
     pupil: Pupil
-    lines: Sequence[Line]
+    lines: Sequence[SpectralLine]
 
     def rays_um(self, count: int) -> tuple[Array, Array]:
         """About `count` rays of equal power, spread evenly over pupil and spectrum."""
@@ -57,7 +57,7 @@ class Beam:
 
 
 @dataclass(frozen=True)
-class Grid:
+class FrequencyGrid:
     """The `rfft2` frequencies of a periodic square window, with its origin on the first sample."""
 
     window_um: float
@@ -83,7 +83,7 @@ def diffraction_mtf(beam: Beam, fx_per_um: Array, fy_per_um: Array) -> Array:
     return diffraction_limit(np.sqrt(a * a + b * b))
 
 
-def ray_otf_on_grid(beam: Beam, grid: Grid, ray_count: int, bins: int) -> Array:
+def ray_otf_on_grid(beam: Beam, grid: FrequencyGrid, ray_count: int, bins: int) -> Array:
     """The spot diagram, gathered on `bins` x `bins` cells of the window, times diffraction."""
     x_um, y_um = beam.rays_um(ray_count)
     spot = _spot_diagram(x_um, y_um, 1.0, grid.window_um, bins)
@@ -93,7 +93,7 @@ def ray_otf_on_grid(beam: Beam, grid: Grid, ray_count: int, bins: int) -> Array:
     return grid.crop(fft.rfft2(spot)) * (diffraction_mtf(beam, fx, fy) * unblur)
 
 
-def wave_otf_on_grid(beam: Beam, grid: Grid, density: float = 1.0) -> Array:
+def wave_otf_on_grid(beam: Beam, grid: FrequencyGrid, density: float = 1.0) -> Array:
     """The pupil's autocorrelation, with the pupil sampled so that one step shears it by one frequency.
 
     Where that takes too many samples for `density`, only the core is drawn with waves.
@@ -120,14 +120,14 @@ def wave_otf_on_grid(beam: Beam, grid: Grid, density: float = 1.0) -> Array:
     return otf
 
 
-def _core_and_flare_otf(beam: Beam, grid: Grid, core_samples: int) -> Array:
+def _core_and_flare_otf(beam: Beam, grid: FrequencyGrid, core_samples: int) -> Array:
     """Waves for the light that lands within a smaller window, and rays for the rest.
 
     Far from the core the phase turns so quickly that rays are as good, and a wide window would need a fast
     lens's pupil at a million samples. The flare's interference with the core is lost: up to 0.007 in MTF.
     """
     cell_um = grid.window_um / grid.samples
-    core = Grid(core_samples * cell_um, core_samples)
+    core = FrequencyGrid(core_samples * cell_um, core_samples)
     inner = np.zeros((core_samples, core_samples // 2 + 1), np.complex64)
     flare = []
     for line in beam.lines:
@@ -160,7 +160,7 @@ def _pupil_samples(pupil: Pupil, step: float) -> tuple[Array, Array, Array]:
     return u[None, :], v[:, None], pupil.coverage(u[None, :], v[:, None], step)
 
 
-def _autocorrelation(field: Array, grid: Grid, finer: int = 1) -> Array:
+def _autocorrelation(field: Array, grid: FrequencyGrid, finer: int = 1) -> Array:
     samples = grid.samples * finer
     height, width = (fft.next_fast_len(max(side + samples // 2, samples), real=True) for side in field.shape)
     amplitude = fft.fft(fft.fft(field, height, axis=0), width, axis=1)
@@ -190,7 +190,7 @@ def otf_at(beam: Beam, fx_per_um: Array, fy_per_um: Array, wave_optics: bool, or
     return otf * diffraction_mtf(beam, fx, fy)[:, 0]
 
 
-def _hopkins(pupil: Pupil, line: Line, fx: Array, fy: Array, order: int) -> Array:
+def _hopkins(pupil: Pupil, line: SpectralLine, fx: Array, fy: Array, order: int) -> Array:
     """The phase difference of two sheared copies of the wavefront, summed over their overlap."""
     du, dv = fx * (line.wavelength_um / 2), fy * (line.wavelength_um / 2)
     u, v, weights = pupil.overlap(du, dv, order)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.points.perspective import Grid
+from mtflab.points.perspective import GridProjection
 from mtflab.results.psfs import Lattice
 from mtflab.stats.bases import polynomials
 from mtflab.stats.neighbours import nearest
@@ -39,7 +39,7 @@ class LatticeFit:
     def summary(self) -> Lattice:
         sites, places = (self.indices @ [1, 1j])[self.on_lattice], self.places[self.on_lattice]
         some = np.random.default_rng(0).permutation(len(sites))[:_MOST_SUMMARISED]
-        grid = Grid.fit(sites[some], places[some], self.spacing_px / self.corner_px)
+        grid = GridProjection.fit(sites[some], places[some], self.spacing_px / self.corner_px)
         row_lengths = sum(np.ptp(sites.real[sites.imag == row]) + 1 for row in np.unique(sites.imag))
         across, down = self._central_steps_px
         return Lattice(

@@ -21,7 +21,7 @@ def smooth_error_px(size_px: float) -> float:
 
 
 @dataclass(frozen=True)
-class Grid:
+class GridProjection:
     """A homography and a distortion, from sites (column + i row) to places in corner distances."""
 
     terms: Array
@@ -30,7 +30,7 @@ class Grid:
     residual: float
 
     @classmethod
-    def fit(cls, sites: Array, places: Array, spacing: float) -> "Grid":
+    def fit(cls, sites: Array, places: Array, spacing: float) -> "GridProjection":
         # Few points bear only the first order of distortion.
         count = _HOMOGRAPHY_TERMS + (3 if len(sites) < 100 else 7)
         terms, kept = np.zeros(count), np.ones(len(sites), bool)
@@ -60,7 +60,7 @@ class Grid:
         per_x, per_y = self._slopes()[0]
         return float(np.degrees(np.arctan2(-per_y, per_x)))
 
-    def nearness(self, smooth_error: float) -> tuple[list[float], list[float]]:
+    def keystone(self, smooth_error: float) -> tuple[list[float], list[float]]:
         """By what share the panel is nearer one corner distance to the right, and down; and their sd."""
 
         def shares(terms: Array) -> Array:

@@ -13,7 +13,7 @@ from mtflab.frames.frame import Frame
 from mtflab.points.cutouts import cut_spots, edge_distances_px, windowed_centroids
 from mtflab.points.detection import Points, find_points
 from mtflab.points.lattice import fit_lattice
-from mtflab.points.perspective import Grid, smooth_error_px, to_panel
+from mtflab.points.perspective import GridProjection, smooth_error_px, to_panel
 from mtflab.points.phases import alike_share
 
 FEWEST_POINTS = 30
@@ -87,7 +87,7 @@ def measure_pose(frame: Frame, panel: Panel, focal_length_mm: float | None = Non
         (_centroids(frame, points[usable], sigma_px) - geometry.centre_px) @ [1, 1j] * upright / corner_px
     )
     sites = indices @ [1, 1j] * upright
-    grid = Grid.fit(sites[usable], places, lattice.spacing_px / corner_px)
+    grid = GridProjection.fit(sites[usable], places, lattice.spacing_px / corner_px)
 
     half_frame = (
         (complex(geometry.width_px, geometry.height_px) / 2 - margin_px * (1 + 1j)) * upright / corner_px
@@ -117,7 +117,7 @@ def measure_pose(frame: Frame, panel: Panel, focal_length_mm: float | None = Non
 
 
 def _skew(
-    grid: Grid, focal_length_mm: float, magnification: float, corner_mm: float, smooth_error: float
+    grid: GridProjection, focal_length_mm: float, magnification: float, corner_mm: float, smooth_error: float
 ) -> Skew:
     image_distance = focal_length_mm * (1 + magnification) / corner_mm
     roll = np.radians(grid.roll_deg())

@@ -116,10 +116,10 @@ def segmented(images: Array) -> Array:
     mean, sd = (statistic[:, None, None] for statistic in corner_statistics(images))
     segments = np.where(images > mean + SEGMENT_SDS * sd, images - mean, 0)
     down, across = (np.hanning(length) ** 16 for length in images.shape[1:])
-    nearness = np.outer(down, across)
+    window = np.outer(down, across)
     for segment in segments:
         labels = cv2.connectedComponents((segment > 0).view(np.uint8))[1]
-        segment *= labels == np.bincount(labels.ravel(), (segment * nearness).ravel()).argmax()
+        segment *= labels == np.bincount(labels.ravel(), (segment * window).ravel()).argmax()
     return segments
 
 

@@ -15,8 +15,9 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.frames.frame import Sensor
 from mtflab.points.cutouts import side_for
+from mtflab.psf.aberrations import measure_traits
 from mtflab.psf.far_light import far_light
-from mtflab.psf.field_fit import FieldFit, fit_field
+from mtflab.psf.field_fit import PointFieldFit, fit_field
 from mtflab.psf.findings import Findings, Measured, flag_notes, join_psfs, require_enough
 from mtflab.psf.ground import Stray, with_stray_light
 from mtflab.psf.hdr_merge import HdrMerge
@@ -25,11 +26,10 @@ from mtflab.psf.otf import OtfSamples, otf_samples
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.positions import locate, with_wide_colour
 from mtflab.psf.segmentation import Segmentation, segment
-from mtflab.psf.traits import measure_traits
+from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfSamples, field_frequencies
 from mtflab.results.psfs import PsfSet
 from mtflab.results.terms import Term
-from mtflab.results.traits import Traits
 from mtflab.stats.bases import field_places
 
 _SMALLEST_STORED_RADIUS_PX = 24
@@ -45,7 +45,7 @@ _PROCESSING = (
 @dataclass(frozen=True)
 class Spectra(Measured):
     otfs: dict[str, OtfSamples]  # of the usable points, by channel; empty if there is none
-    traits: Traits | None
+    traits: Aberrations | None
     stray: Stray | None
 
 
@@ -138,7 +138,7 @@ class DefaultMethod:
         glare = merge.ground.veil.glare(counted, known, self._options.panel.hole_per_spacing)
         return Stray(merge.ground.ghost_share, glare)
 
-    def _fit(self, parts: Sequence[Spectra], channel: str) -> FieldFit:
+    def _fit(self, parts: Sequence[Spectra], channel: str) -> PointFieldFit:
         samples = OtfSamples.joined([part.otfs[channel] for part in parts])
         site_count = len(self._sensor.sites(channel))
         return fit_field(samples, self._sensor.geometry, self._frequencies_lp_mm, site_count)

@@ -26,7 +26,7 @@ _NOTEWORTHY_ALIASING_SD, _NOTEWORTHY_SHARE = 0.01, 0.3
 
 
 @dataclass(frozen=True)
-class FieldFit:
+class PointFieldFit:
     field: MtfField
     values: Array  # (point, direction, frequency): each point's own MTF, less its aliasing
     sd: Array
@@ -62,7 +62,9 @@ class _Aliasing:
         return 0.4 * self.strengths[:, band].mean(axis=1)
 
 
-def fit_field(samples: OtfSamples, geometry: Geometry, frequencies_lp_mm: Array, site_count: int) -> FieldFit:
+def fit_field(
+    samples: OtfSamples, geometry: Geometry, frequencies_lp_mm: Array, site_count: int
+) -> PointFieldFit:
     cycles_px = frequencies_lp_mm * geometry.pitch_mm
     aliasing = _Aliasing(samples, geometry, cycles_px, site_count)
     model = FieldModel(
@@ -110,7 +112,9 @@ def fit_field(samples: OtfSamples, geometry: Geometry, frequencies_lp_mm: Array,
     value = np.where(evidence[:, None, None], np.minimum(value, 1), np.nan)
     is_unsure = aliasing.uncancelled_sd[:, model.judged].max(axis=1) > _NOTEWORTHY_ALIASING_SD
     field = assembled(geometry, frequencies_lp_mm, value, sds)
-    return FieldFit(field, own_value, own_sd, robust.weights == 0, bool(is_unsure.mean() > _NOTEWORTHY_SHARE))
+    return PointFieldFit(
+        field, own_value, own_sd, robust.weights == 0, bool(is_unsure.mean() > _NOTEWORTHY_SHARE)
+    )
 
 
 def _normalised(ridge: Ridge, spectra: Array, model: FieldModel) -> tuple[Array, RidgeFit]:

@@ -10,10 +10,10 @@ from mtflab.core.arrays import Array
 from mtflab.core.doubts import Doubt
 from mtflab.core.errors import InputError
 from mtflab.psf.pointing import Pointing
+from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.psfs import PsfSet
 from mtflab.results.stray_light import StrayLight
-from mtflab.results.traits import Traits
 
 FEWEST_POINTS = 8
 _CURES = {
@@ -41,7 +41,7 @@ class Findings:
     samples: dict[str, MtfSamples]
     psfs: PsfSet
     notes: tuple[str, ...] = ()
-    traits: Traits | None = None
+    traits: Aberrations | None = None
     doubts: tuple[Doubt, ...] = ()
     stray_light: StrayLight | None = None
 

@@ -25,11 +25,11 @@ from mtflab.psf.default_method import DefaultMethod
 from mtflab.psf.findings import Findings, Measured
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pointing import Pointing
+from mtflab.results.aberrations import Aberrations
 from mtflab.results.budget import widened_by_share
 from mtflab.results.psfs import Lattice
 from mtflab.results.result import FrameUse, Measurement
 from mtflab.results.terms import Term
-from mtflab.results.traits import Traits
 from mtflab.results.wording import aperture_name
 
 _MOST_NAMED = 3
@@ -99,7 +99,7 @@ def measure_setting(
         stray_light=findings.stray_light,
     )
     reach_px, traits = min(one.pointing.radius_px for one in pointings), findings.traits
-    return checked(measurement, inspector, reach_px, traits.flare_px if traits else None, is_defocused)
+    return checked(measurement, inspector, reach_px, traits.coma_px if traits else None, is_defocused)
 
 
 def _fitted(method: Method[Any, Part], parts: list[Part], left_out: dict[Path, str]) -> Findings:
@@ -111,7 +111,7 @@ def _fitted(method: Method[Any, Part], parts: list[Part], left_out: dict[Path, s
         raise InputError(f"{error}{''.join(islice(causes, _MOST_NAMED))}") from None
 
 
-def _fullest(lattices: Sequence[LatticeFit | None], traits: Traits | None) -> Lattice | None:
+def _fullest(lattices: Sequence[LatticeFit | None], traits: Aberrations | None) -> Lattice | None:
     """With the distortion of the traits, where they have it, so that a result states one."""
     if (fit := max(filter(None, lattices), key=lambda fit: fit.on_lattice.sum(), default=None)) is None:
         return None

@@ -10,7 +10,7 @@ from mtflab.core.channels import leading_channel
 from mtflab.points.phases import TOO_ALIKE, alias_pairs, alias_phases, worst_coherence
 from mtflab.psf.aliasing import alias_blocks
 from mtflab.psf.hdr_merge import HdrMerge
-from mtflab.results.traits import Curves
+from mtflab.results.aberrations import Curves
 from mtflab.stats.bases import cosine_bands, field_places, polynomials, products, rings, turns
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.ridge import Ridge

@@ -11,7 +11,7 @@ from mtflab.points.cutouts import cut_out, edge_distances_px, side_for, tile_sit
 from mtflab.points.noise import DarkNoise, dark_noise
 from mtflab.psf.pointing import Pointing, core_patches
 from mtflab.psf.sharpness import CUT_OFF_COLUMNS, contrasts
-from mtflab.stats.frame_effects import Contrasts, Places
+from mtflab.stats.frame_effects import Contrasts, FieldPlaces
 from mtflab.stats.frame_sets import FrameSets, sort_frames
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.robust import student_weights
@@ -48,7 +48,7 @@ class Probes:
         whole = edge_distances_px(pointing.centres_px, pointing.sensor) > 3 * pointing.sigma_px
         centres_px = pointing.centres_px[whole] if whole.any() else pointing.centres_px
         self._xy_px = centres_px[np.random.default_rng(0).permutation(len(centres_px))[:_MOST_PROBES]]
-        self._places = Places.at(geometry, self._xy_px)
+        self._places = FieldPlaces.at(geometry, self._xy_px)
         self._axes = geometry.contrast_axes(*self._xy_px.T)
         # A pinhole that escapes while its neighbours clip fell between the sensitive pixels, and looks soft.
         self._nearest = nearest(self._xy_px, _CLIPPING_NEIGHBOURS if pointing.lattice else 1)

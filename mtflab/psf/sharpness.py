@@ -15,7 +15,7 @@ from mtflab.frames.frame import Sensor
 from mtflab.points.cutouts import Cutouts, offsets_px, sum_sites, tile_sites
 from mtflab.points.phases import alias_phases, coherence
 from mtflab.results.psfs import PsfSet
-from mtflab.stats.frame_effects import COMPARED_CYCLES_PX, WHOLE, Contrasts, Places
+from mtflab.stats.frame_effects import COMPARED_CYCLES_PX, WHOLE, Contrasts, FieldPlaces
 
 _COVERED_SHARES = np.geomspace(0.04, 0.6, 9)  # of the window, by a point that is cut off
 CUT_OFF_COLUMNS = np.r_[np.zeros(len(COMPARED_CYCLES_PX)), np.ones(len(_COVERED_SHARES))] > 0
@@ -89,7 +89,7 @@ def stored_contrasts(psfs: PsfSet, geometry: Geometry, sigma_px: float) -> tuple
     known_blur = np.exp(-2 * np.pi**2 * moved_px2[..., None] * COMPARED_CYCLES_PX**2)
     known_blur *= disc_otf(psfs.pinhole_px, COMPARED_CYCLES_PX)
     value = value / np.where(known_blur > _LEAST_KNOWN_BLUR, known_blur, np.nan)
-    aliasing_sd = _aliasing_sd(value, xy_px, Places.at(geometry, xy_px).zones)
+    aliasing_sd = _aliasing_sd(value, xy_px, FieldPlaces.at(geometry, xy_px).zones)
     shared_sd = np.hypot(aliasing_sd, _KNOWN_BLUR_SD * (1 - known_blur) * value)
     return xy_px, value, shared_sd
 

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from mtflab.report.charts import SIZES, round_up
 from mtflab.report.svg import BAND_SDS, Axis, Line, chart
-from mtflab.results.traits import Curves, Quantity
+from mtflab.results.aberrations import Curves, Quantity
 
 _COLOURS = {"red": "#c8401e", "blue": "#0072b2"}
 _PLAIN = "#222222"

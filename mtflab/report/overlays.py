@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from markupsafe import Markup
 
-from mtflab.diagnosis.comparing import MOST_OVERLAID, Group, History
+from mtflab.diagnosis.comparing import MOST_OVERLAID, CopyHistory, OverlayGroup
 from mtflab.diagnosis.entries import Entry
 from mtflab.report.charts import COLOURS, SIZES, Legend, height_axis, line_pair, mtf_axis
 from mtflab.report.svg import Axis, Line, chart
@@ -19,12 +19,12 @@ _HISTORY_PANELS = {
 }
 
 
-def legend(group: Group) -> Legend:
+def legend(group: OverlayGroup) -> Legend:
     coloured = [(entry.name, colour) for entry, colour in _colours(group) if colour != _CROWD]
     return coloured + [("the others", _CROWD)] * (len(coloured) < len(group.entries))
 
 
-def overlay(group: Group, frequency: float, corner: str | None) -> Markup:
+def overlay(group: OverlayGroup, frequency: float, corner: str | None) -> Markup:
     """MTF against image height, towards one corner or else averaged round the centre."""
     lines = []
     for entry, colour in _colours(group):
@@ -47,7 +47,7 @@ def overlay(group: Group, frequency: float, corner: str | None) -> Markup:
     )
 
 
-def history_panels(history: History) -> list[tuple[str, Legend, Markup]]:
+def history_panels(history: CopyHistory) -> list[tuple[str, Legend, Markup]]:
     numbers = np.arange(1.0, len(history.visits) + 1)
     ticks = [(number, f"{number:g}") for number in numbers[:: 1 + len(numbers) // 12]]
     panels = []
@@ -71,7 +71,7 @@ def _close_axis(label: str, lines: Sequence[Line]) -> Axis:
     )
 
 
-def _colours(group: Group) -> list[tuple[Entry, str]]:
+def _colours(group: OverlayGroup) -> list[tuple[Entry, str]]:
     """In drawing order. Of many, only the best, the middle and the worst copy stand out."""
     if len(group.entries) <= MOST_OVERLAID and not (group.fleet and len(group.entries) > MOST_OVERLAID // 2):
         return list(zip(group.entries, COLOURS, strict=False))

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
-from mtflab.results.traits import Curves, Quantity
+from mtflab.results.aberrations import Curves, Quantity
 
 
 class Correction(NamedTuple):

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, SubElement
 from mtflab.core.errors import InputError
 from mtflab.core.matching import same_zoom_position
 from mtflab.results import corrections, wording
+from mtflab.results.aberrations import Curves, Quantity
 from mtflab.results.corrections import Correction
 from mtflab.results.result import Result
-from mtflab.results.traits import Curves, Quantity
 
 _FULL_FRAME_CORNER_MM = math.hypot(18, 12)
 _ANY_MOUNT = "Generic"  # every interchangeable mount in lensfun's database takes it

@@ -15,13 +15,13 @@ from mtflab.core.focuser_facts import FocuserFacts
 from mtflab.core.identity import Identity
 from mtflab.core.units import Frequencies
 from mtflab.frames.frame import Sensor
+from mtflab.results.aberrations import Aberrations
 from mtflab.results.bracket import FocusBracket
 from mtflab.results.focus import FocusCurve
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM, MtfField, MtfSamples
 from mtflab.results.planned import Planned
 from mtflab.results.psfs import Lattice, PsfSet
 from mtflab.results.stray_light import StrayLight
-from mtflab.results.traits import Traits
 from mtflab.results.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Measurement:
     psfs: PsfSet | None = None
     lattice: Lattice | None = None
     notes: tuple[str, ...] = ()
-    traits: Traits | None = None
+    traits: Aberrations | None = None
     doubts: tuple[Doubt, ...] = ()  # their scope is this measurement, or zones of it
     stray_light: StrayLight | None = None  # where the panel has opaque patches
     # Of an estimate, by zone: how many independent scenes show there what the chart does.

@@ -39,7 +39,7 @@ _Stop = tuple[float, int]
 
 
 @dataclass(frozen=True)
-class Stack:
+class SharedAxes:
     """The axes that some results share. It reads none of their arrays, so outlines will do."""
 
     results: Sequence[Result]
@@ -53,7 +53,7 @@ class Stack:
     @classmethod
     def of(
         cls, results: Sequence[Result], frequencies: Frequencies | None = None, sweeps: bool = True
-    ) -> "Stack":
+    ) -> "SharedAxes":
         kept = [one for result in results for one in result.measurements if sweeps or not one.focus_steps]
         fields = [field for one in kept for field in one.fields.values()]
         own = np.unique(np.concatenate([[0], *(field.frequencies_lp_mm for field in fields)]))
@@ -168,7 +168,7 @@ def stacked_dataset(
             "to_xarray needs xarray, which mtflab does not install by itself. Run: pip install xarray",
             name=error.name,
         ) from error
-    stack = Stack.of(results, frequencies, sweeps)
+    stack = SharedAxes.of(results, frequencies, sweeps)
     blanks, tree = stack.blanks(), stack.tree()
     if (size := sum(blank.values.nbytes for blank in blanks.values())) > _MOST_BYTES:
         raise InputError(

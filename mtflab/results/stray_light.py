@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 
 
 @dataclass(frozen=True)

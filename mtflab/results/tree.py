@@ -49,4 +49,9 @@ def strict_json(value: Any, indent: int | None = None) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    return str(value) if isinstance(value, PurePath) else dataclasses.asdict(value)
+    if isinstance(value, PurePath):
+        return str(value)
+    # Pydantic, which reads these back, knows a field by its alias too.
+    return {
+        one.metadata.get("alias", one.name): getattr(value, one.name) for one in dataclasses.fields(value)
+    }

@@ -60,7 +60,9 @@ class SimulatedBench:
     def devices(self, operator: Operator) -> Devices:
         by_hand = self.rig.settings.drive.by_hand
         focuser = ManualFocuser(operator) if by_hand else self
-        return Devices(self, focuser, self, operator, rangefinder=self, focus_by_hand=by_hand, stagehand=self)
+        return Devices(
+            self, focuser, self, operator, rangefinder=self, focus_by_hand=by_hand, automation=self
+        )
 
     def imager(self, f_number: float | None = None, lens_steps: float | None = None) -> Imager:
         """At the present aperture and focus, unless others are given."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtflab.config.simulated import Drive
+from mtflab.config.simulated import SimulatedDrive
 
 _WIRE_RAMP_STEPS = 30  # the length of move by which a focus-by-wire lens has gathered most of its speed
 
@@ -16,7 +16,9 @@ class Moved(NamedTuple):
     met_stop: bool
 
 
-def moved(drive: Drive, lens_steps: float, slack_steps: float, steps: int, rng: np.random.Generator) -> Moved:
+def moved(
+    drive: SimulatedDrive, lens_steps: float, slack_steps: float, steps: int, rng: np.random.Generator
+) -> Moved:
     turned = _turned_steps(drive, steps, rng)
     slack = min(max(slack_steps - turned, 0), drive.backlash_steps)
     wanted = lens_steps + turned - (slack_steps - slack)
@@ -24,13 +26,13 @@ def moved(drive: Drive, lens_steps: float, slack_steps: float, steps: int, rng: 
     return Moved(reached, slack, reached != wanted)
 
 
-def defocus_um(drive: Drive, lens_steps: float) -> float:
+def defocus_um(drive: SimulatedDrive, lens_steps: float) -> float:
     """Towards infinity, the lens nears the sensor."""
     span = max(abs(drive.near_stop_steps), abs(drive.far_stop_steps))
     return -drive.step_um * lens_steps * (1 + drive.nonlinearity * lens_steps / span / 2)
 
 
-def _turned_steps(drive: Drive, steps: int, rng: np.random.Generator) -> float:
+def _turned_steps(drive: SimulatedDrive, steps: int, rng: np.random.Generator) -> float:
     if abs(steps) < drive.least_move_steps:
         return 0
     made = int(rng.binomial(abs(steps), 1 - drive.dropped_share))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mtflab.config.panel import PATCH_HOLES, Panel
-from mtflab.config.simulated import CameraPose, Scene
+from mtflab.config.simulated import CameraPose, SimulatedScene
 from mtflab.core import thin_lens
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
@@ -107,7 +107,7 @@ def pinholes(
     imager: Imager,
     view: PanelView,
     panel: Panel,
-    scene: Scene,
+    scene: SimulatedScene,
     seed: int,
     growth: float = 0.0,
     margin_px: float = 0.0,
@@ -163,7 +163,7 @@ def _breathing(imager: Imager, view: PanelView, growth: float) -> float:
     return float((1 + imager.focus_um / 1000 / view.image_distance_mm) * np.exp(growth))
 
 
-def stars(imager: Imager, scene: Scene, seed: int) -> Sources:
+def stars(imager: Imager, scene: SimulatedScene, seed: int) -> Sources:
     """Faint ones outnumber bright ones."""
     rng = np.random.default_rng([seed, 2])
     width_px, height_px = imager.sensor.width_px, imager.sensor.height_px

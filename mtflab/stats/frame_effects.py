@@ -34,12 +34,12 @@ _MOST_WAVES = 60
 
 
 @dataclass(frozen=True)
-class Places:
+class FieldPlaces:
     zones: Array  # (place,): indices into `ZONE_NAMES`
     xy: Array  # (place, 2): from the centre, in half-diagonals
 
     @classmethod
-    def at(cls, geometry: Geometry, xy_px: Array) -> "Places":
+    def at(cls, geometry: Geometry, xy_px: Array) -> "FieldPlaces":
         column, row = np.clip(3 * xy_px // [geometry.width_px, geometry.height_px], 0, 2).astype(int).T
         return cls(3 * row + column, field_places(geometry, *xy_px.T)[0])
 
@@ -77,11 +77,11 @@ class Contrasts:
         return ratios, shortfalls
 
 
-class Effect:
+class FrameEffect:
     """Of one frame against another. Zone figures are (zone, direction, column), and NaN where too little
     is read in both."""
 
-    def __init__(self, own: Contrasts, reference: Contrasts, places: Places, tolerance: float) -> None:
+    def __init__(self, own: Contrasts, reference: Contrasts, places: FieldPlaces, tolerance: float) -> None:
         """`tolerance` is the least difference that matters."""
         self.own, self.reference = own.value[0], reference.value[0]
         self.differences = self.own - self.reference
@@ -158,7 +158,7 @@ def streak(contrasts: Array, phi_rad: Array) -> complex:
 
 def in_cells(
     geometry: Geometry, xy_px: Array, frame_of: Array, value: Array, shared_sd: Array
-) -> tuple[Contrasts, Places]:
+) -> tuple[Contrasts, FieldPlaces]:
     """A table of readings (reading, direction, column) that lie elsewhere in each frame.
 
     Its places are cells, so frames are compared only where they overlap. One smooth field through all the
@@ -187,7 +187,7 @@ def in_cells(
             for weights in (None, moved, shared_sd[read, direction, column])
         )
         table[..., direction, column] = sums / np.where(counts > 0, counts, np.nan)
-    return Contrasts(*table), Places.at(geometry, cells_px)
+    return Contrasts(*table), FieldPlaces.at(geometry, cells_px)
 
 
 def _quantile_of_known(values: Array, quantile: float, least_count: int) -> Array:

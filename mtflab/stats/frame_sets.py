@@ -15,8 +15,8 @@ from mtflab.stats.frame_effects import (
     WHOLE,
     ZONE_NAMES,
     Contrasts,
-    Effect,
-    Places,
+    FieldPlaces,
+    FrameEffect,
     streak,
 )
 
@@ -69,7 +69,7 @@ def disagreement(sets: Sequence[tuple[Sequence[Path], str]]) -> FramesDisagreeEr
 
 
 def sort_frames(
-    table: Contrasts, places: Places, cut_off: Array | None = None, may_lose_focus: bool = True
+    table: Contrasts, places: FieldPlaces, cut_off: Array | None = None, may_lose_focus: bool = True
 ) -> FrameSets:
     """`cut_off` marks columns that compare images clipped to equal areas, in which blur has no sign.
 
@@ -101,11 +101,11 @@ def compared_columns(cycles_px: Array) -> list[int]:
 @dataclass(frozen=True)
 class _Sorter:
     table: Contrasts
-    places: Places
+    places: FieldPlaces
     cut_off: Array
 
-    def effect(self, own: list[int], other: list[int]) -> Effect:
-        return Effect(self.table.mean_of(own), self.table.mean_of(other), self.places, _TOLERANCE)
+    def effect(self, own: list[int], other: list[int]) -> FrameEffect:
+        return FrameEffect(self.table.mean_of(own), self.table.mean_of(other), self.places, _TOLERANCE)
 
     def consistent_sets(self) -> list[list[int]]:
         """Frames that say most come first, so that they define the sets. The rest join the nearest."""
@@ -162,7 +162,7 @@ class _Sorter:
         at = np.unravel_index(np.argmax(np.abs(whole)), whole.shape)
         return f"{abs(whole[at]):.2f} {'higher' if whole[at] > 0 else 'lower'} in MTF {ZONE_NAMES[at[0]]}"
 
-    def _telling_column(self, effect: Effect) -> int | None:
+    def _telling_column(self, effect: FrameEffect) -> int | None:
         """The first in which the frames differ and which covers the field, preferring whole images."""
         clear = effect.clear_change.any(axis=(0, 1))
         if not clear.any():

@@ -49,16 +49,16 @@ class GaussianProcess:
 
         def trial(offsets: Array) -> tuple[float, GaussianProcess]:
             process = cls(places, sd, Scales(*(np.exp(offsets * _PRIOR_WIDTHS) * Scales()).tolist()))
-            return process.surprise(values) + float(offsets @ offsets) / 2, process
+            return process.negative_log_likelihood(values) + float(offsets @ offsets) / 2, process
 
         offsets = np.zeros(len(_PRIOR_WIDTHS))
         least, best = trial(offsets)
         for step in _SEARCH_STEPS:
             for direction in step * np.eye(len(offsets)):
                 for change in (direction, -direction):
-                    surprise, process = trial(offsets + change)
-                    if surprise < least:
-                        least, best, offsets = surprise, process, offsets + change
+                    cost, process = trial(offsets + change)
+                    if cost < least:
+                        least, best, offsets = cost, process, offsets + change
                         break
         return best
 
@@ -72,7 +72,7 @@ class GaussianProcess:
             _MEAN_AMPLITUDE**2 + scales.radial_amplitude**2 * radial + scales.lopsided_amplitude**2 * lopsided
         )
 
-    def surprise(self, values: Array) -> float:
+    def negative_log_likelihood(self, values: Array) -> float:
         """The negative log marginal likelihood, but for a constant."""
         return float(values @ self._solve(values) / 2 + np.log(np.diag(self._factor[0])).sum())
 

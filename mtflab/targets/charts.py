@@ -1,4 +1,4 @@
-"""Each chart's shapes, and how far away to photograph it. A chart is a function that returns a `Chart`."""
+"""The shapes of each `PrintedChart`, and how far away to photograph it."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ class Viewing:
 
 
 @dataclass(frozen=True)
-class Chart:
+class PrintedChart:
     title: str
     width_mm: float
     height_mm: float
@@ -58,7 +58,7 @@ class Chart:
     advice: tuple[str, ...]
 
 
-def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> Chart:
+def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> PrintedChart:
     tile_mm = period_mm / joshi.TILES_PER_PERIOD
     _check_period(period_mm, min(width_mm, height_mm) / 2)
     _check_count(width_mm * height_mm / tile_mm**2 / 2)
@@ -69,7 +69,7 @@ def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Vi
     reach = (np.arange(-(count := int(side / 2 / tile_mm) + 2), count + 1) for side in (width_mm, height_mm))
     tiles = np.stack(np.meshgrid(*reach), axis=-1).reshape(-1, 2)
     places = tiles[tiles.sum(axis=1) % 2 == 0] * tile_mm + [width_mm / 2, height_mm / 2]
-    return Chart(
+    return PrintedChart(
         title=f"Joshi pattern, period {period_mm:g} mm",
         width_mm=width_mm,
         height_mm=height_mm,
@@ -83,7 +83,7 @@ def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Vi
     )
 
 
-def squares_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> Chart:
+def squares_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> PrintedChart:
     """Each square faces the centre, as nearly as a good slant allows, and is as wide as the gaps."""
     _check_period(period_mm, min(width_mm, height_mm) / _FEWEST_SQUARES)
     _check_count(width_mm * height_mm / period_mm**2)
@@ -100,7 +100,7 @@ def squares_chart(width_mm: float, height_mm: float, period_mm: float, viewing: 
     turns_deg = slants_deg[np.argmin(np.abs(radial_deg[:, None] - slants_deg), axis=1)]
     outline = np.outer(1j ** np.arange(4), np.linspace(1 - 1j, 1 + 1j, 4)) * side_mm / 2
     places = np.column_stack([x_mm + width_mm / 2, y_mm + height_mm / 2])
-    return Chart(
+    return PrintedChart(
         title=f"Slanted squares, period {period_mm:g} mm",
         width_mm=width_mm,
         height_mm=height_mm,
@@ -120,7 +120,7 @@ def _coverage(width_mm: float, height_mm: float, magnification: float) -> str:
     )
 
 
-def pinhole_chart(panel: Panel, viewing: Viewing, patches: bool = True) -> Chart:
+def pinhole_chart(panel: Panel, viewing: Viewing, patches: bool = True) -> PrintedChart:
     _check_count(panel.columns * panel.rows)
     dots = panel.hole_diameter_um / viewing.dot_um
     good_dpi = f"{_DOTS_FOR_EVEN_HOLES * 25400 / panel.hole_diameter_um:.0f} dpi"
@@ -147,7 +147,7 @@ def pinhole_chart(panel: Panel, viewing: Viewing, patches: bool = True) -> Chart
     quarter = np.array([1, 1 + _CIRCLE_HANDLE * 1j, _CIRCLE_HANDLE + 1j, 1j]) * panel.hole_diameter_um / 2000
     circle = np.outer(1j ** np.arange(4), quarter)
     distance = viewing.distance(_MOST_HOLE_PX * viewing.pitch_um / panel.hole_diameter_um)
-    return Chart(
+    return PrintedChart(
         title=(
             f"{panel.columns} x {panel.rows} pinholes of {panel.hole_diameter_um:g} µm, "
             f"{panel.spacing_mm:g} mm apart"

@@ -9,7 +9,7 @@ import numpy as np
 
 from mtflab.core.errors import InputError
 from mtflab.core.units import parse_length
-from mtflab.targets.charts import Chart
+from mtflab.targets.charts import PrintedChart
 from mtflab.targets.drawing import Box, Label, Page
 
 
@@ -62,7 +62,7 @@ def chart_size(paper: Size, sheet: Size | None) -> Size:
     return Size(min(whole.width_mm, columns * window.width_mm), min(whole.height_mm, rows * window.height_mm))
 
 
-def lay_out(chart: Chart, sheet: Size | None) -> list[Page]:
+def lay_out(chart: PrintedChart, sheet: Size | None) -> list[Page]:
     """The pages, row by row."""
     size = Size(chart.width_mm, chart.height_mm)
     if sheet is None:
@@ -103,7 +103,7 @@ def _fewest_sheets(area: Size, sheet: Size, margins: bool) -> tuple[Size, int, i
     return min(layouts, key=lambda layout: layout[1] * layout[2])
 
 
-def _page(chart: Chart, sheet: Size, part: Box, position: str) -> Page:
+def _page(chart: PrintedChart, sheet: Size, part: Box, position: str) -> Page:
     """A tile's drawing runs on a little past its marks, so that a stray cut leaves no white line."""
     trim, bleed = Box(_MARGIN_MM, _MARGIN_MM, part.width, part.height), _BLEED_MM * bool(position)
     window = Box(trim.left - bleed, trim.top - bleed, trim.width + 2 * bleed, trim.height + 2 * bleed)

@@ -15,7 +15,7 @@ from mtflab.core.fourier import disc_otf, phasors
 from mtflab.optics.imager import Imager
 from mtflab.optics.random_lens import random_lens
 from mtflab.optics.sensor import SensorModel
-from mtflab.optics.transfer import Grid
+from mtflab.optics.transfer import FrequencyGrid
 
 _ANGLE_COUNT, _RADIUS_COUNT = 96, 96
 # Dense near zero, where halos put fine structure.
@@ -131,7 +131,7 @@ def otf_on_grid(table: Array, size_px: int, oversampling: int, radial_deg: float
 
 @cache
 def _polar_places(size_px: int, oversampling: int) -> tuple[Array, Array]:
-    return _polar(*Grid(size_px, size_px * oversampling).frequencies_per_um)
+    return _polar(*FrequencyGrid(size_px, size_px * oversampling).frequencies_per_um)
 
 
 def _polar(along: Array, across: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from mtflab.core.arrays import Array, log_uniform
 from mtflab.estimation.patches import PatchFormat, Sampling
 from mtflab.optics.noise import QuickNoise
 from mtflab.optics.sensor import SensorModel
-from mtflab.optics.transfer import Grid
+from mtflab.optics.transfer import FrequencyGrid
 from mtflab.training import blurs, scenes
 from mtflab.training.scenes import Photo, Scene
 
@@ -213,5 +213,5 @@ def _textured_tile(plane: Array, side: int, rng: np.random.Generator) -> Array:
 @cache
 def _unblur_samples(side: int) -> Array:
     """Undoes a drawn scene's averaging over each sample, which leaves it exactly sharp."""
-    fx, fy = Grid(side, side).frequencies_per_um
+    fx, fy = FrequencyGrid(side, side).frequencies_per_um
     return 1 / (np.sinc(fx) * np.sinc(fy))

@@ -78,5 +78,5 @@ def test_a_lattice_on_the_pixel_grid_shows_no_coma_and_no_colour(tmp_path, shift
     traits = measure(
         Drawing(SIZE, parts=((1, 0.5, 0.5),), points=points).frames(tmp_path), channels=("green",)
     ).traits
-    for one in (*(traits.flare_px or ()), *traits.lateral_colour_px.values()):
+    for one in (*(traits.coma_px or ()), *traits.lateral_colour_px.values()):
         assert abs(one.value) < 2 * one.sd

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import j1
 
-from mtflab.acquisition.focus.blur import FREQUENCY_SHARES, Blur
+from mtflab.acquisition.focus.blur import FREQUENCY_SHARES, CentreBlur
 from mtflab.acquisition.focus.drive import Drive
 from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.hints import Hints
@@ -62,7 +62,7 @@ class ModelLens:
         sd_px2 = np.hypot(0.08, 0.003 * radius_px**2)
         square_px2 = radius_px**2 + 0.9 + 0.15 * frame.f_number + self.rng.normal(0, sd_px2)
         sds = 0.004 * FREQUENCY_SHARES
-        return Blur(square_px2, sd_px2, self.mtf(radius_px) + self.rng.normal(0, sds), sds, 20, 0.4, 1)
+        return CentreBlur(square_px2, sd_px2, self.mtf(radius_px) + self.rng.normal(0, sds), sds, 20, 0.4, 1)
 
     def cost(self):
         """Of the focus that is found, against the best whole step from there."""

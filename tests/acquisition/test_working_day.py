@@ -80,7 +80,7 @@ def test_a_zoom_is_refocused_at_each_focal_length_and_gives_one_report(tmp_path)
 def test_a_zoom_that_was_not_turned_is_asked_for_again(tmp_path):
     bench = tiny_bench()
     operator = Script("retry", act=lambda prompt: "should be at 8" in prompt and bench.set_focal_length(8))
-    run = capture(bench, tmp_path, operator, {"stagehand": None}, focal_lengths_mm=[8], frames=1)
+    run = capture(bench, tmp_path, operator, {"automation": None}, focal_lengths_mm=[8], frames=1)
     assert operator.prompts[0].startswith("Zoom to 8 mm")
     assert read_frame(run.path(run.settings()[0][0])).shot.focal_length_mm == 8
 

@@ -15,7 +15,7 @@ from mtflab import jobs
 from mtflab.core.doubts import Code
 from mtflab.core.errors import InputError
 from mtflab.core.identity import Identity
-from mtflab.diagnosis.catalogue import Catalogue
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge
 from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import Sensor, Shot
@@ -97,7 +97,7 @@ def test_a_lens_measured_twice_keeps_its_id_on_the_terminal(cli, tmp_path):
 @pytest.mark.parametrize(("lens_id", "serial"), [(" ref", None), (None, "7")])
 def test_the_reference_lens_does_not_pass_against_itself_under_another_spelling(lens_id, serial):
     tilted = {"soft_right": 0.1, "identity": {"lens_serial": serial}}
-    reference = [Catalogue(one) for one in mountings(**tilted)]
+    reference = [FigureReader(one) for one in mountings(**tilted)]
     assert judge(copy("another", day=9, **tilted), STARTER, reference).outcome == "pass"
     assert judge(copy(lens_id, day=9, **tilted), STARTER, reference).doubts[0].code is Code.OWN_REFERENCE
 

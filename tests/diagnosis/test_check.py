@@ -8,9 +8,9 @@ from mtflab.config.limits import Limits, load_limits
 from mtflab.config.protocol import load_protocol
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
-from mtflab.diagnosis.catalogue import Catalogue
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge
-from mtflab.results.traits import Quantity, Traits
+from mtflab.results.aberrations import Aberrations, Quantity
 from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE
 from support.made_up import make_result
 from tests.diagnosis.copies import copy, measurement, mountings, rim, saved
@@ -31,7 +31,7 @@ def soft_all_over(left, right):
 
 
 def on_bench(result, limits, reference):
-    return judge(result, limits, [Catalogue(one) for one in reference])
+    return judge(result, limits, [FigureReader(one) for one in reference])
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_skewed_panel_does_not_fail_the_lens():
     lopsided = replace(measurement(soft_right=0.09), lattice=make_result().measurements[0].lattice)
     square = copy("L", lopsided)
     square = replace(square, provenance=replace(square.provenance, settings={"panel": {"spacing_mm": 120}}))
-    askew = replace(lopsided, traits=Traits(1, (Quantity(0.02, 1e-4), Quantity(0, 1e-4))))
+    askew = replace(lopsided, traits=Aberrations(1, (Quantity(0.02, 1e-4), Quantity(0, 1e-4))))
     assert judge(square, STARTER).outcome == FAIL
     verdict = judge(replace(square, measurements=(askew,)), STARTER)
     assert verdict.outcome == TOO_CLOSE and "mtflab align" in " ".join(verdict.repeat)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mtflab.config.limits import load_limits
-from mtflab.diagnosis.catalogue import Catalogue
 from mtflab.diagnosis.comparing import compare_results
+from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge
 from mtflab.diagnosis.mountings import steadiness
 from mtflab.frames.frame import Sensor
@@ -14,7 +14,7 @@ from tests.diagnosis.copies import copy, measurement, mountings, rim, saved
 
 def compared(*results, reference=()):
     named = {f"r{number}": result for number, result in enumerate(results)}
-    return compare_results(named, mountings=[Catalogue(one) for one in reference])
+    return compare_results(named, mountings=[FigureReader(one) for one in reference])
 
 
 def fleet_of(count, seed=0):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.findings import pooled, with_margin
 from mtflab.jobs.output.publishing import publish
-from mtflab.results.traits import Quantity
+from mtflab.results.aberrations import Quantity
 from tests.diagnosis.copies import LEFT_LESS_RIGHT_PER_SOFT_RIGHT, copy, measurement
 
 

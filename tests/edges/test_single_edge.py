@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from mtflab import jobs
 from mtflab.core.errors import InputError
 from mtflab.esfr import spline
-from mtflab.esfr.finding import Segments
+from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import Plane
 from mtflab.esfr.projection import Projector
 from mtflab.esfr.regions import Region, parse_region
@@ -191,7 +191,7 @@ def test_at_any_slant_a_sharp_edge_on_a_mosaic_is_read_truly_or_refused(slant_de
     values = 100 + 800 * psf.profile(edge_distances((140, 140), slant_deg, offset_px))
     plane = Plane(values, np.zeros((2, 2)), 1e4, ("red", "green", "blue"), np.array([[0, 1], [1, 2]]))
     guess = np.radians([slant_deg + 0.3])
-    segment = Segments(
+    segment = EdgeSegments(
         np.array([[69.5, 69.5]]), np.column_stack([np.cos(guess), np.sin(guess)]), np.array([70.0])
     )
     profiles = Projector(plane).profiles(trace_edges(plane, segment, np.array([0.5])), reach_px[:1])

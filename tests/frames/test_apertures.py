@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mtflab.core.errors import InputError
-from mtflab.frames.apertures import Apertures
+from mtflab.frames.apertures import StatedApertures
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from mtflab.frames.apertures import Apertures
     ],
 )
 def test_a_frames_aperture(given, path, expected):
-    assert Apertures.parse(given).of(Path(path)) == expected
+    assert StatedApertures.parse(given).of(Path(path)) == expected
 
 
 @pytest.mark.parametrize(
@@ -39,5 +39,5 @@ def test_a_frames_aperture(given, path, expected):
 )
 def test_what_is_ambiguous_or_fits_nothing_is_refused(given, path, cause):
     with pytest.raises(InputError, match=cause):
-        Apertures.parse(given).check_used([Path(path)])
-        Apertures.parse(given).of(Path(path))
+        StatedApertures.parse(given).check_used([Path(path)])
+        StatedApertures.parse(given).of(Path(path))

@@ -10,7 +10,7 @@ from mtflab import jobs
 from mtflab.config.panel import load_panel
 from mtflab.config.simulated import Simulation
 from mtflab.core.errors import InputError
-from mtflab.esfr.finding import Segments
+from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import guide_of, planes_of
 from mtflab.esfr.tracing import trace_edges
 from mtflab.frames.decode import read_frame
@@ -76,7 +76,9 @@ def test_a_straight_edge_is_traced_straight(slant_deg):
     edge = Gaussians(((1.0, 0.8),)).profile(edge_distances((90, 90), slant_deg))
     frame = Frame.from_array((500 + 8000 * edge).astype(np.uint16), pattern=X_TRANS, gamma=1)
     turn = np.radians(slant_deg)
-    segment = Segments(np.array([[44.5, 44.5]]), np.array([[np.cos(turn), np.sin(turn)]]), np.array([60.0]))
+    segment = EdgeSegments(
+        np.array([[44.5, 44.5]]), np.array([[np.cos(turn), np.sin(turn)]]), np.array([60.0])
+    )
     (coefficients,) = trace_edges(guide_of(planes_of(frame)), segment, np.array([0.8])).coefficients
     places = np.linspace(-1, 1, 21)
     truth = 44.5 - 30 * np.sin(turn) * places

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mtflab
-from mtflab.results.traits import Curves, Quantity, Traits
+from mtflab.results.aberrations import Aberrations, Curves, Quantity
 from support.formats import exposed_frames
 from support.lensfun import brightening, lenses_in, modifier
 from support.made_up import make_measurement, make_result
@@ -24,7 +24,7 @@ def with_curves(focal_length_mm=50.0, name="Prime", barrel=3.0, heights=HEIGHTS,
     def at(f_number, stops, sd, barrel):
         colours = {"red": curve(0.8 * heights**3), "blue": curve(-0.5 * heights)}
         curves = Curves(tuple(heights), curve(-barrel * heights**2, sd), curve(stops * heights**2), colours)
-        return replace(make_measurement(f_number), traits=Traits(heights[-1], curves=curves))
+        return replace(make_measurement(f_number), traits=Aberrations(heights[-1], curves=curves))
 
     # Wide open, distortion is less sure, and here wrong.
     result = make_result(at(2.0, 1.5, 0.2, barrel + 0.3), at(8.0, 0.0, 0.01, barrel))

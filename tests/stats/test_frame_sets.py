@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mtflab.core.accidents import Accident
 from mtflab.core.coordinates import Geometry
-from mtflab.stats.frame_effects import Contrasts, Places
+from mtflab.stats.frame_effects import Contrasts, FieldPlaces
 from mtflab.stats.frame_sets import sort_frames
 
 GEOMETRY = Geometry(3000, 2000, 4.0)
@@ -16,7 +16,7 @@ seeds = st.integers(0, 9999)
 def sorted_frames(seed, *losses, noise=0.03):
     """Each loss is a function of the places, and gives a share of the MTF by (place, direction)."""
     random = np.random.default_rng(seed)
-    places = Places.at(GEOMETRY, random.uniform(0, (3000, 2000), (300, 2)))
+    places = FieldPlaces.at(GEOMETRY, random.uniform(0, (3000, 2000), (300, 2)))
     lens = 0.8 - 0.3 * np.sum(places.xy**2, axis=1, keepdims=True) + random.normal(0, 0.05, (300, 2))
     value = np.stack([lens * (1 - loss(places)) for loss in losses])[..., None]
     value = np.where(random.random(value.shape) < 0.2, np.nan, value + random.normal(0, noise, value.shape))

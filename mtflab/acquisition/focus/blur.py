@@ -19,7 +19,7 @@ _REPEAT_SD_MTF, _REPEAT_SD_SHARE = 0.002, 0.004  # what a frame's own sds leave 
 
 
 @dataclass(frozen=True)
-class Blur:
+class CentreBlur:
     """Of the middle of one frame, in its leading channel."""
 
     mean_square_px2: float  # the mean square radius of a point's image
@@ -37,7 +37,7 @@ class Blur:
     def radius_px(self) -> float:
         return self.mean_square_px2**0.5
 
-    def is_like(self, other: "Blur") -> bool:
+    def is_like(self, other: "CentreBlur") -> bool:
         """Whether the two could be of one focus."""
         sds = np.hypot(self.mtf_sd, other.mtf_sd) + _REPEAT_SD_MTF
         sd_px2 = (
@@ -57,7 +57,7 @@ class Blur:
 
 
 class BlurReader(Protocol):
-    def __call__(self, frame: Frame, cycles_per_px: float) -> Blur | None:
+    def __call__(self, frame: Frame, cycles_per_px: float) -> CentreBlur | None:
         """None unless the frame shows the target."""
         ...
 

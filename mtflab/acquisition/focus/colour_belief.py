@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtflab.acquisition.focus.blur import Blur
+from mtflab.acquisition.focus.blur import CentreBlur
 from mtflab.acquisition.focus.places import PLACES_PX, student
 from mtflab.core.arrays import Array
 
@@ -38,7 +38,7 @@ class ColourBelief:
         """From a calibration."""
         self._offsets_um, self._sd_um = offsets_um, _CALIBRATED_SD_UM
 
-    def add(self, number: int, blur: Blur, opening: float) -> None:
+    def add(self, number: int, blur: CentreBlur, opening: float) -> None:
         if blur.colour_px2 is None:
             return
         errors_px2 = [_ALIASING_PX2, 1.5 * blur.mean_square_sd_px2, _WINDOW_SHARE * blur.mean_square_px2]

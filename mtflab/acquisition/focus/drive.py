@@ -82,7 +82,7 @@ class Ring(Drive):
 
     def __init__(self, devices: Devices, settings: FocusSettings, progress: Progress) -> None:
         super().__init__(ManualFocuser(devices.operator), settings, progress)
-        self._stagehand = devices.stagehand
+        self._automation = devices.automation
         self.run_up_steps, self.first_move_steps, self.longest_move_steps = 0, TURNS_STEPS[1], TURNS_STEPS[-1]
 
     def legs(self, steps: int, worlds: Worlds) -> tuple[int, ...]:
@@ -91,6 +91,6 @@ class Ring(Drive):
 
     def _move(self, steps: int) -> bool:
         self._focuser.move(steps)
-        if self._stagehand:
-            self._stagehand.turn_ring(steps)
+        if self._automation:
+            self._automation.turn_ring(steps)
         return True

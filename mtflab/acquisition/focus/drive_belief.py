@@ -49,7 +49,7 @@ _HABITS = np.array(
 KEEPS_COUNT = (_HABITS.step_error < 0.1) & (_HABITS.move_error < 0.02) & (_HABITS.unevenness < 0.1)
 
 
-class Effect(NamedTuple):
+class MoveEffect(NamedTuple):
     """What some moves do under each habit, in steps."""
 
     terms: Array  # (habit, 3): their sum, and the sums that the gains for direction and length multiply
@@ -57,7 +57,7 @@ class Effect(NamedTuple):
     slack: Array  # (habit,): backlash that is left to take up
 
 
-def effect(legs: tuple[int, ...], slack: Array, run_up_steps: int) -> Effect:
+def effect(legs: tuple[int, ...], slack: Array, run_up_steps: int) -> MoveEffect:
     terms, variance = np.zeros((len(slack), 3)), np.zeros(len(slack))
     before, rough_steps = slack, 0.15 * _HABITS.backlash * run_up_steps
     for steps in legs:
@@ -69,7 +69,7 @@ def effect(legs: tuple[int, ...], slack: Array, run_up_steps: int) -> Effect:
         slack = left
     # The backlash is only roughly one of the habits', which shows in a move that takes up the last of it.
     variance += ((slack != before) | (len(legs) > 1)) * (slack < rough_steps) * rough_steps**2
-    return Effect(terms, variance, slack)
+    return MoveEffect(terms, variance, slack)
 
 
 def habit_chances(steady_odds: Array, by_hand: bool) -> Array:
@@ -116,7 +116,7 @@ class DriveBelief:
     def __getitem__(self, chosen: Array) -> "DriveBelief":
         return DriveBelief(self.means[chosen], self.covariances[chosen], self.chances[chosen])
 
-    def moved(self, moves: Effect) -> "DriveBelief":
+    def moved(self, moves: MoveEffect) -> "DriveBelief":
         rows = _rows(self.means, moves.terms)
         means, covariances = self.means.copy(), self.covariances.copy()
         means[..., 0], shared, variance = _landing(self.means, self.covariances, rows, moves.variance)
@@ -124,7 +124,7 @@ class DriveBelief:
         covariances[..., 0, 0] = variance
         return DriveBelief(means, covariances, self.chances)
 
-    def landing(self, habits: Array, moves: Effect) -> tuple[Array, Array]:
+    def landing(self, habits: Array, moves: MoveEffect) -> tuple[Array, Array]:
         """Mean and variance of where the moves end, under one habit for each history."""
         at = np.arange(len(habits)), habits
         rows = _rows(self.means[at], moves.terms[habits])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from mtflab.acquisition.focus.blur import Blur
+from mtflab.acquisition.focus.blur import CentreBlur
 from mtflab.acquisition.focus.colour_belief import ColourBelief
 from mtflab.acquisition.focus.drive_belief import DriveBelief, effect, first_slack, habit_chances
 from mtflab.acquisition.focus.lens_belief import LensBelief
@@ -79,7 +79,7 @@ class KnownStep(NamedTuple):
 class Sight(NamedTuple):
     """What one frame showed."""
 
-    blur: Blur | None  # None if the discs ran into each other
+    blur: CentreBlur | None  # None if the discs ran into each other
     opening: float = 1.0  # the working f-number over the frame's
     cue: Array | None = None  # a likelihood on PLACES_PX from elsewhere, such as a defocus calibration
     shift_um: float | None = None  # of the least radius at this opening, where a calibration knows it
@@ -163,7 +163,7 @@ class FocusEstimator:
             numbers = np.flatnonzero(likelihood > 1e-4 * likelihood.max())
         return _Cells(numbers, likelihood[numbers])
 
-    def _size_when_open(self, blur: Blur, sight: Sight) -> tuple[float, float]:
+    def _size_when_open(self, blur: CentreBlur, sight: Sight) -> tuple[float, float]:
         """With its sd. At a small aperture, little is left in focus but diffraction's wings and the pixel."""
         floor_px2 = _PIXEL_PX2 + _WINGS_PX2_PER_UM * self.um_per_px / sight.opening
         excess_px2 = max(blur.mean_square_px2 - floor_px2, 0)

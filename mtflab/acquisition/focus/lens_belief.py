@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import j0, roots_legendre
 
-from mtflab.acquisition.focus.blur import FREQUENCY_SHARES, USUAL_CYCLES_PER_PX, Blur
+from mtflab.acquisition.focus.blur import FREQUENCY_SHARES, USUAL_CYCLES_PER_PX, CentreBlur
 from mtflab.acquisition.focus.places import PLACES_PX, WIDTHS_PX, drawn, student, thinned
 from mtflab.core.arrays import Array
 
@@ -67,7 +67,7 @@ class LensBelief:
         self._fixed = fixed.astype(np.float32)
         self._prior = self._family.prior
         self._fit = np.ones_like(self._prior)  # to the frames, wherever each was taken
-        self._blurs: dict[int, Blur] = {}  # by the frame's number
+        self._blurs: dict[int, CentreBlur] = {}  # by the frame's number
         self._sds: dict[int, Array] = {}  # of their MTFs, for those that show their shape
         self._fits: dict[int, Array] = {}
         self._lots = rng.random(self._prior.size)  # drawn once, so that the kept lenses change little
@@ -90,7 +90,7 @@ class LensBelief:
         self._prior = (1 - _STRANGER_SHARE) * known + _STRANGER_SHARE * self._prior
         self._keep_likely()
 
-    def add(self, number: int, blur: Blur) -> Array:
+    def add(self, number: int, blur: CentreBlur) -> Array:
         """Takes in a frame at the working aperture. Gives the cells at which it can have been taken."""
         self._blurs[number] = blur
         self._sds = {number: self._misfit_sds(one) for number, one in self._blurs.items() if _is_shaped(one)}
@@ -144,7 +144,7 @@ class LensBelief:
         np.add.at(spikes, (rows, cells), weights[..., 0])
         return mtf + spikes @ family.waves
 
-    def _misfit_sds(self, blur: Blur) -> Array:
+    def _misfit_sds(self, blur: CentreBlur) -> Array:
         """The misfit is much the same from frame to frame, so the flanks must not fix the peak's height."""
         shaped = [one for one in self._blurs.values() if _is_shaped(one)]
         least_px, highest = min(one.radius_px for one in shaped), max(0.05, *(one.mtf[-1] for one in shaped))
@@ -193,7 +193,7 @@ class LensBelief:
         misses -= mtf.astype(np.float32)
         return student((misses * misses) @ sds.astype(np.float32) ** -2, len(sds))
 
-    def _fit_anywhere(self, blur: Blur, cells: Array) -> Array:
+    def _fit_anywhere(self, blur: CentreBlur, cells: Array) -> Array:
         """(shape, contrast). As a product of matrices, since the whole family is tried."""
         fit = np.zeros(self._fit.shape, np.float32)
         posterior = (self._prior * self._fit).sum(axis=1)
@@ -207,14 +207,14 @@ class LensBelief:
         return fit
 
 
-def _is_shaped(blur: Blur) -> bool:
+def _is_shaped(blur: CentreBlur) -> bool:
     return blur.radius_px < _SHAPED_PX
 
 
 _FLOOR_PRIOR = np.gradient(_FLOORS_PX2) / (1 + _FLOORS_PX2) ** 2
 
 
-def _radius_likelihood(blur: Blur, cells: Array) -> Array:
+def _radius_likelihood(blur: CentreBlur, cells: Array) -> Array:
     """(cell, floor). A wider spot's window takes in more of its wings, which bends the parabola."""
     value = blur.mean_square_px2
     sd = np.linalg.norm([blur.mean_square_sd_px2, 0.07 * blur.radius_px, 0.02 * value])

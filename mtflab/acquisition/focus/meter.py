@@ -14,7 +14,13 @@ from mtflab.acquisition.exposure import (
     offered_exposures_s,
     seek_exposure,
 )
-from mtflab.acquisition.focus.blur import USUAL_F_NUMBER, Blur, BlurReader, criterion_cycles_per_px, pitch_um
+from mtflab.acquisition.focus.blur import (
+    USUAL_F_NUMBER,
+    BlurReader,
+    CentreBlur,
+    criterion_cycles_per_px,
+    pitch_um,
+)
 from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.pinholes import read_pinholes
 from mtflab.acquisition.shutter import Shutter
@@ -39,7 +45,7 @@ _LEAST_CONCENTRATION = 0.015  # wide discs are exposed no longer than this asks
 
 class Look(NamedTuple):
     frame: Frame
-    blur: Blur | None  # None for a glow, in which the discs have run into each other
+    blur: CentreBlur | None  # None for a glow, in which the discs have run into each other
     opening: float  # the working f-number over the frame's
     exposure_s: float
 
@@ -62,14 +68,14 @@ class FocusMeter:
     reader: BlurReader = read_pinholes
     frame_count: int = 0
     last: Look | None = None
-    _lit: Blur | None = None  # the last blur, if `exposure_s` is still its own
+    _lit: CentreBlur | None = None  # the last blur, if `exposure_s` is still its own
     _is_regular: bool = False
     _elongations_px2: list[complex] = field(default_factory=lambda: [0])  # that are the lens's own
 
     def opening(self, f_number: float | None) -> float:
         return self.f_number / f_number if self.f_number and f_number else 1.0
 
-    def read(self, frame: Frame) -> Blur | None:
+    def read(self, frame: Frame) -> CentreBlur | None:
         return self.reader(frame, criterion_cycles_per_px(self.frequency_lp_mm, pitch_um(frame)))
 
     def look(self, place: int = 0, least_px2: float | None = None, f_number: float | None = None) -> Look:

@@ -1,6 +1,6 @@
 """The meter that an operator watches while turning the ring."""
 
-from mtflab.acquisition.focus.blur import Blur
+from mtflab.acquisition.focus.blur import CentreBlur
 
 _SAME_SCORE = 0.012  # as a share
 
@@ -8,7 +8,7 @@ _SAME_SCORE = 0.012  # as a share
 class PeakHold:
     def __init__(self, criterion: str) -> None:
         self._criterion = criterion
-        self._blurs: list[Blur] = []
+        self._blurs: list[CentreBlur] = []
         self.idle_turns = 0  # in a row, that have changed nothing
 
     @property
@@ -19,7 +19,7 @@ class PeakHold:
     def least_px2(self) -> float | None:
         return min((blur.mean_square_px2 for blur in self._blurs), default=None)
 
-    def line(self, blur: Blur, was_turned: bool = True) -> str:
+    def line(self, blur: CentreBlur, was_turned: bool = True) -> str:
         """Takes in a reading, and words it beside the best so far."""
         is_idle = was_turned and bool(self._blurs) and blur.is_like(self._blurs[-1 - self.idle_turns])
         self.idle_turns = self.idle_turns + 1 if is_idle else 0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from mtflab.acquisition.focus.blur import COLOURS, FREQUENCY_SHARES, USUAL_CYCLES_PER_PX, Blur
+from mtflab.acquisition.focus.blur import COLOURS, FREQUENCY_SHARES, USUAL_CYCLES_PER_PX, CentreBlur
 from mtflab.acquisition.spots import Spots, cut_spots, spacing_px, whole_points
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
@@ -34,7 +34,7 @@ _ALIAS_RIDGE = 0.01  # a spot's noise in MTF over the most that aliasing does to
 
 def read_pinholes(
     frame: Frame, cycles_per_px: float = USUAL_CYCLES_PER_PX, hole_per_spacing: float = 0.0
-) -> Blur | None:
+) -> CentreBlur | None:
     """None for what only passes for spots: hot pixels, and the patches where discs overlap.
 
     The holes' own size is divided out of the MTF.
@@ -67,7 +67,7 @@ def read_pinholes(
     hole = np.maximum(
         disc_otf(is_regular * hole_per_spacing * spacing, cycles_per_px * FREQUENCY_SHARES), _LEAST_HOLE_OTF
     )
-    return Blur(
+    return CentreBlur(
         square_px2,
         float(np.hypot(max(noise_px2, scatter_px2), _LEAST_PX2)),
         mtf / hole,

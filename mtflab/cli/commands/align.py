@@ -30,7 +30,7 @@ def align(
         float | None, Option(metavar="DEGREES", help="For yaw and pitch.  [default: 0.2]")
     ] = None,
     focal_length: options.FocalLength = None,
-    **reading: Unpack[options.ReadingOptions],
+    **reading: Unpack[options.ReadingFlags],
 ) -> None:
     """Show how the camera stands to the panel, and which way to move it. Exit 0 once it is aligned."""
     from mtflab.cli.terminal import Terminal

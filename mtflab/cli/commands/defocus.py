@@ -65,7 +65,7 @@ def draw_map(
     calibration: Annotated[Path, Option(metavar="PATH", help="From `mtflab defocus calibrate`.")],
     out: options.Out,
     f_number: options.FNumber = None,
-    **reading: Unpack[options.ReadingOptions],
+    **reading: Unpack[options.ReadingFlags],
 ) -> None:
     """Draw signed defocus over a photograph, in µm at the sensor and in dioptres."""
     from mtflab.cli.terminal import Terminal

@@ -33,12 +33,12 @@ def edges(
         bool,
         Option("--camera-jpeg", help="Measure JPEGs, with the camera's processing. They are never judged."),
     ] = False,
-    **shared: Unpack[options.BracketOptions],
+    **shared: Unpack[options.BracketFlags],
 ) -> None:
     """Measure MTF from the slanted edges of a chart, or from one edge."""
     if roi is not None:
         reading = {name: value for name, value in shared.items() if value is not None}
-        if inputs[1:] or reading.keys() - options.ReadingOptions.__optional_keys__:
+        if inputs[1:] or reading.keys() - options.ReadingFlags.__optional_keys__:
             raise InputError(
                 "--roi takes one image, and of the other options only --out, --pixel-pitch, and those "
                 "that say how to read it."
@@ -57,7 +57,7 @@ def edges(
 def _one_edge(image: Path, roi: str, out: Path | None, **reading: Any) -> None:
     from mtflab.cli.single_edge import edge_lines
     from mtflab.cli.terminal import console
-    from mtflab.jobs.edge_reading import SFR_FILE, edge_sfr
+    from mtflab.jobs.single_edge import SFR_FILE, edge_sfr
 
     console().print("\n".join(edge_lines(edge_sfr(image, roi, out, **reading))))
     if out is not None:

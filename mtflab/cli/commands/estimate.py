@@ -35,7 +35,7 @@ def estimate(
     focal_tolerance: Annotated[
         float, Option(metavar="PERCENT", help="Pool focal lengths that differ by no more than this.")
     ] = 1,
-    **shared: Unpack[options.InputOptions],
+    **shared: Unpack[options.InputFlags],
 ) -> None:
     """Estimate the MTF from ordinary photographs."""
     from mtflab import jobs

@@ -25,7 +25,7 @@ def extract(
         str | None,
         Option("--panel", metavar="PANEL", help="A panel file.  [default: 150 µm holes, 25 mm apart]"),
     ] = None,
-    **shared: Unpack[options.BracketOptions],
+    **shared: Unpack[options.BracketFlags],
 ) -> None:
     """Measure PSFs and MTF from a run, or from frames of pinholes or stars."""
     from mtflab import jobs

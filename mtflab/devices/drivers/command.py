@@ -15,7 +15,7 @@ from mtflab.core.focuser_facts import FocuserFacts
 from mtflab.core.stops import EXPOSURES_S, ISOS
 from mtflab.devices.driver import Context, Driver, FocuserDriver, LampDriver, OpenCamera
 from mtflab.devices.errors import RetryableError, TravelLimitError
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.frame_files import FileCameraDriver, in_bench_terms
 from mtflab.devices.interfaces import UNNAMED_CAMERA, CameraInfo, Capture, Settings
 from mtflab.devices.program import Program, ProgramFailedError, placeholders_in
@@ -69,8 +69,8 @@ class _ProgramDriver(Driver):
     def program(self) -> Program:
         return Program(self.run, self._folder)
 
-    def check(self, context: Context) -> list[Finding]:
-        return [Finding(self.topic, "ok", f"{self.program.locate()} is there. It was not started.")]
+    def check(self, context: Context) -> list[DeviceFinding]:
+        return [DeviceFinding(self.topic, "ok", f"{self.program.locate()} is there. It was not started.")]
 
 
 class CommandCameraDriver(_ProgramDriver, FileCameraDriver):
@@ -95,7 +95,7 @@ class CommandCameraDriver(_ProgramDriver, FileCameraDriver):
         self.program.locate()
         return nullcontext(OpenCamera(CommandCamera(self)))
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         return [*super().check(context), *self.asked_of_the_operator(self.offered)]
 
 

@@ -15,7 +15,7 @@ from mtflab.config.model import file_folder
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
 from mtflab.devices.driver import Context, OpenCamera
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.frame_files import FileCameraDriver, in_bench_terms
 from mtflab.devices.interfaces import CameraInfo, Capture, Settings
 
@@ -42,9 +42,9 @@ class FolderDriver(FileCameraDriver):
         _scan(self.path)
         return nullcontext(OpenCamera(FolderCamera(self, context.progress)))
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         text = f"New frames are awaited in {self.path}. Its {len(_scan(self.path))} files are left alone."
-        return [Finding("Camera", "ok", text), *self.asked_of_the_operator(self.offered)]
+        return [DeviceFinding("Camera", "ok", text), *self.asked_of_the_operator(self.offered)]
 
 
 class _Stamp(NamedTuple):

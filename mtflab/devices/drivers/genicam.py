@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Literal
 
 from mtflab.devices.driver import Context, OpenCamera, PlainCameraDriver
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 
 if TYPE_CHECKING:
     from mtflab.devices.genicam.camera import GenicamCamera
@@ -22,7 +22,7 @@ class GenicamDriver(PlainCameraDriver):
         with self._connected() as camera:
             yield OpenCamera(camera)
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         with self._connected() as camera:
             return [*camera.findings(), *self.asked_of_the_operator(camera.describe())]
 

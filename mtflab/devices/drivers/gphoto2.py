@@ -10,7 +10,7 @@ from mtflab.config.camera_profile import CameraProfile, load_profile
 from mtflab.config.model import file_folder
 from mtflab.core.errors import InputError
 from mtflab.devices.driver import CameraDriver, Context, OpenCamera
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 
 
 class Gphoto2Driver(CameraDriver):
@@ -37,13 +37,13 @@ class Gphoto2Driver(CameraDriver):
 
         return open_camera(self, context)
 
-    def check(self, context: Context) -> list[Finding]:
-        from mtflab.devices.libgphoto2.session import Session
+    def check(self, context: Context) -> list[DeviceFinding]:
+        from mtflab.devices.libgphoto2.session import CameraSession
 
-        with closing(Session(self, context)) as session:
+        with closing(CameraSession(self, context)) as session:
             return session.prepare()
 
-    def check_listing(self, path: Path, context: Context) -> list[Finding]:
+    def check_listing(self, path: Path, context: Context) -> list[DeviceFinding]:
         from mtflab.devices.libgphoto2.listing import judge_listing
 
         return judge_listing(path, self.profile, context.lens_motor_request)

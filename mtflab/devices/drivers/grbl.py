@@ -12,10 +12,10 @@ from mtflab.core.errors import DeviceError
 from mtflab.core.focuser_facts import FocuserFacts
 from mtflab.devices.driver import Context, FocuserDriver, Travel
 from mtflab.devices.errors import ConnectionLostError, TravelLimitError
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.serial import grbl_replies as replies
 from mtflab.devices.serial.driver import SerialDriver
-from mtflab.devices.serial.grbl_replies import Status
+from mtflab.devices.serial.grbl_replies import GrblStatus
 from mtflab.devices.serial.port import Port
 
 BANNER_S = 3.0
@@ -75,13 +75,13 @@ home: false"""
                 context.progress.note(str(caution))
             yield focuser
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         with open_controller(self) as controller:
             controller.greet()
             state = ", to be homed when a run starts"
             if not self.home:
                 state = f" at {controller.position_within_limits_mm():g} mm"
-            return [Finding("Focuser", "ok", f"GRBL{state}, on {self.port}."), *controller.cautions()]
+            return [DeviceFinding("Focuser", "ok", f"GRBL{state}, on {self.port}."), *controller.cautions()]
 
 
 class Controller:
@@ -95,7 +95,7 @@ class Controller:
         self.settings: dict[int, float] = {}
         self._may_be_unhomed = True  # until the first move
 
-    def greet(self) -> Status:
+    def greet(self) -> GrblStatus:
         """Wait for the firmware and check that its settings suit the bench file."""
         config = self._config
         self.port.keep_lines_up()  # so that the travel limits mean the same places in the next job
@@ -137,11 +137,13 @@ class Controller:
     def motor_step_mm(self) -> float:
         return 1 / self.settings[_STEPS_PER_MM + self.axis]
 
-    def cautions(self) -> list[Finding]:
+    def cautions(self) -> list[DeviceFinding]:
         if self.settings.get(_IDLE_DELAY, _HOLDS_ALWAYS) == _HOLDS_ALWAYS:
             return []
         text = "GRBL switches the motor off after each move, so it can slip uncounted."
-        return [Finding("Holding torque", "warning", text, "Send it $1=255 once, from any serial terminal.")]
+        return [
+            DeviceFinding("Holding torque", "warning", text, "Send it $1=255 once, from any serial terminal.")
+        ]
 
     def _await_banner(self, wait_s: float) -> bool:
         began = time.monotonic()
@@ -184,7 +186,7 @@ class Controller:
             heard.append(line)
         raise self._lost(f"GRBL did not answer `{text}`. Check its cable and power.")
 
-    def status(self) -> Status:
+    def status(self) -> GrblStatus:
         for _ in range(3):
             self.port.write(b"?")
             for line in self._lines(REPLY_S / 3):

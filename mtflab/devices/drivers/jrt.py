@@ -11,7 +11,7 @@ from pydantic import Field
 from mtflab.core.errors import DeviceError
 from mtflab.devices.driver import Context, RangefinderDriver
 from mtflab.devices.errors import ConnectionLostError, RetryableError
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.serial.driver import SerialDriver
 from mtflab.devices.serial.port import Port
 
@@ -54,10 +54,10 @@ class JrtDriver(SerialDriver, RangefinderDriver):
             rangefinder.distance_mm()
             yield rangefinder
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         with self.open(context) as rangefinder:
             text = f"The panel is {rangefinder.distance_mm():.0f} mm from the sensor, on {self.port}."
-        return [Finding("Rangefinder", "ok", text)]
+        return [DeviceFinding("Rangefinder", "ok", text)]
 
 
 def framed(head: int, body: bytes) -> bytes:

@@ -12,7 +12,7 @@ from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
 from mtflab.devices.driver import Context, LampDriver
 from mtflab.devices.errors import ConnectionLostError
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.serial.driver import SerialDriver
 from mtflab.devices.serial.port import Port
 from mtflab.devices.switching import WarmUp, left_off
@@ -53,10 +53,10 @@ class KoradDriver(SerialDriver, LampDriver):
             with left_off(lamp, context.progress, "mtflab.devices.serial.lamp_guard", self.port):
                 yield lamp
 
-    def check(self, context: Context) -> list[Finding]:
+    def check(self, context: Context) -> list[DeviceFinding]:
         with open_supply(self) as supply:
             state = f"{supply.identify()}, with its output {'on' if supply.output_is_on() else 'off'}"
-        return [Finding("Lamp", "ok", f"{state}, on {self.port}.")]
+        return [DeviceFinding("Lamp", "ok", f"{state}, on {self.port}.")]
 
 
 class Supply:

@@ -14,7 +14,7 @@ from mtflab.core.matching import exposure_stands_for
 from mtflab.core.stops import EXPOSURES_S, ISOS
 from mtflab.core.units import format_exposure
 from mtflab.devices.errors import ConnectionLostError, RetryableError
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.genicam.aravis import AravisError, Device, Found, find_cameras
 from mtflab.devices.genicam.features import Features
 from mtflab.devices.interfaces import CameraInfo, Capture, Settings
@@ -89,22 +89,24 @@ class GenicamCamera:
             sets_aperture=False,
         )
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[DeviceFinding]:
         info, pixel_format = self.describe(), self._format
         with self._connected() as features:
             size = " x ".join(map(features.device.read, ("Width", "Height")))
         low, high = (format_exposure(one / 1e6) for one in self._exposures_us)
         findings = [
-            Finding("Camera", "ok", f"{info.model}, {size} pixels of {pixel_format.name}, unprocessed."),
-            Finding("Shutter", "ok", f"{low} to {high}."),
-            Finding("ISO", "ok", f"{_BASE_ISO} is the least gain, and {info.isos[-1]} the most."),
+            DeviceFinding(
+                "Camera", "ok", f"{info.model}, {size} pixels of {pixel_format.name}, unprocessed."
+            ),
+            DeviceFinding("Shutter", "ok", f"{low} to {high}."),
+            DeviceFinding("ISO", "ok", f"{_BASE_ISO} is the least gain, and {info.isos[-1]} the most."),
         ]
         if pixel_format.bits == 8:
             fix = "Look in the maker's program for a deeper mode, or take more frames."
-            findings.append(Finding("Depth", "warning", "8 bits hide a PSF's faint wings.", fix))
+            findings.append(DeviceFinding("Depth", "warning", "8 bits hide a PSF's faint wings.", fix))
         if not self._pitch_um:
             fix = "Give --pixel-pitch UM, from its data sheet, to acquire, focus and align."
-            findings.append(Finding("Pixel pitch", "warning", "The camera does not state it.", fix))
+            findings.append(DeviceFinding("Pixel pitch", "warning", "The camera does not state it.", fix))
         return findings
 
     def configure(self, settings: Settings) -> Settings:

@@ -16,8 +16,8 @@ from mtflab.devices.interfaces import CameraInfo, Capture, Settings
 from mtflab.devices.libgphoto2 import widgets as labels
 from mtflab.devices.libgphoto2.focus import lens_focuser
 from mtflab.devices.libgphoto2.plan import LOCK_UP, lock_up, scales_of
-from mtflab.devices.libgphoto2.release import Shutter
-from mtflab.devices.libgphoto2.session import Session, raise_problems
+from mtflab.devices.libgphoto2.release import ShutterRelease
+from mtflab.devices.libgphoto2.session import CameraSession, raise_problems
 from mtflab.devices.libgphoto2.widgets import Scale
 
 _TRIES = 3
@@ -31,7 +31,7 @@ _STAYS_MANUAL = "Check that the mode dial is at M, and that auto ISO and bracket
 
 @contextmanager
 def open_camera(config: Gphoto2Driver, context: Context) -> Iterator[OpenCamera]:
-    with closing(Session(config, context)) as session:
+    with closing(CameraSession(config, context)) as session:
         findings = session.prepare()
         raise_problems(findings)
         for finding in findings:
@@ -44,9 +44,9 @@ def open_camera(config: Gphoto2Driver, context: Context) -> Iterator[OpenCamera]
 
 
 class TetheredCamera:
-    def __init__(self, session: Session, progress: Progress) -> None:
+    def __init__(self, session: CameraSession, progress: Progress) -> None:
         self._session, self._progress = session, progress
-        self._shutter = Shutter(session)
+        self._shutter = ShutterRelease(session)
         self._scales = session.plan.scales
         self._settings = Settings()
         self._labels: dict[str, str] = {}  # of the exposure settings, by widget

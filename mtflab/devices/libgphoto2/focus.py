@@ -10,7 +10,7 @@ from mtflab.devices.errors import ConnectionLostError, TravelLimitError
 from mtflab.devices.interfaces import Focuser
 from mtflab.devices.libgphoto2 import link as codes
 from mtflab.devices.libgphoto2.link import CameraRefusal
-from mtflab.devices.libgphoto2.session import Session
+from mtflab.devices.libgphoto2.session import CameraSession
 
 _LARGEST_UNITS = 32767  # these drives count in 16 bits
 _BUSY_PAUSES = 5  # of `timing.focus_step_s`, before a busy motor is sent more
@@ -18,7 +18,7 @@ _CURE = "Put the switches on lens and body at AF, or use `focuser: manual` in th
 _AT_THE_END = "The lens is at the end of its focus travel."
 
 
-def lens_focuser(session: Session, drive: FocusDrive, step_size: int) -> Focuser:
+def lens_focuser(session: CameraSession, drive: FocusDrive, step_size: int) -> Focuser:
     kind = {"count": _Counting, "position": _Positioning}.get(drive.kind, _Stepping)
     return kind(session, drive, step_size)
 
@@ -28,7 +28,7 @@ class _Stepping:
 
     facts = FocuserFacts()
 
-    def __init__(self, session: Session, drive: FocusDrive, step_size: int) -> None:
+    def __init__(self, session: CameraSession, drive: FocusDrive, step_size: int) -> None:
         self._session, self._drive, self._size = session, drive, step_size
         self._has_moved = False
 
@@ -78,7 +78,7 @@ class _Counting(_Stepping):
 
     facts = FocuserFacts(reports_end_stops=True)
 
-    def __init__(self, session: Session, drive: FocusDrive, step_size: int) -> None:
+    def __init__(self, session: CameraSession, drive: FocusDrive, step_size: int) -> None:
         super().__init__(session, drive, step_size)
         self._longest_steps = drive.longest_units / abs(self._units(1))
 

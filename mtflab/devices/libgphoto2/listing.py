@@ -10,7 +10,7 @@ from pathlib import Path
 from mtflab.config.camera_profile import CameraProfile, profile_for
 from mtflab.core.errors import InputError
 from mtflab.devices.driver import LensMotorRequest
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 from mtflab.devices.libgphoto2.plan import make_plan
 from mtflab.devices.libgphoto2.widgets import MODEL, Widget, make_and_model
 
@@ -30,7 +30,9 @@ _LABELS = {
 }
 
 
-def judge_listing(path: Path, profile: CameraProfile | None, motor: LensMotorRequest | None) -> list[Finding]:
+def judge_listing(
+    path: Path, profile: CameraProfile | None, motor: LensMotorRequest | None
+) -> list[DeviceFinding]:
     saved = Listing(path)
     profile = profile or profile_for(make_and_model(saved.widgets))
     plan = make_plan(saved.in_english(profile), profile, motor, _installed_version())
@@ -38,7 +40,7 @@ def judge_listing(path: Path, profile: CameraProfile | None, motor: LensMotorReq
         return list(plan.findings)
     text = "It may have been made before the camera was ready, which then lists wrong exposure settings."
     fix = "Run `mtflab doctor` with the camera connected, which waits for it."
-    return [*plan.findings, Finding("Listing", "warning", text, fix)]
+    return [*plan.findings, DeviceFinding("Listing", "warning", text, fix)]
 
 
 def _installed_version() -> str | None:

@@ -6,10 +6,10 @@
 import re
 from dataclasses import dataclass
 
-from mtflab.config.camera_profile import Button, CameraProfile, Rule, matches
+from mtflab.config.camera_profile import Button, CameraProfile, SettingRule, matches
 from mtflab.core.units import format_exposure, format_f_number
 from mtflab.devices.driver import LensMotorRequest
-from mtflab.devices.findings import Finding, Status, by_hand
+from mtflab.devices.findings import DeviceFinding, Status, by_hand
 from mtflab.devices.libgphoto2 import widgets as settings
 from mtflab.devices.libgphoto2.link import INSTALL
 from mtflab.devices.libgphoto2.widgets import Scale, Widget, Widgets, first_of, scale_of
@@ -23,19 +23,19 @@ WITHOUT_TETHERING = "Any camera can be used with `camera: {driver: folder, path:
 
 
 @dataclass(frozen=True)
-class Change:
+class SettingChange:
     topic: str
-    rule: Rule
+    rule: SettingRule
     widget: str
     value: str
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SettingCheck:
     """`finding` is None when the camera does not have the setting and that does not matter."""
 
-    finding: Finding | None
-    change: Change | None = None
+    finding: DeviceFinding | None
+    change: SettingChange | None = None
 
     @property
     def met(self) -> bool:
@@ -43,7 +43,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Scales:
+class ExposureScales:
     aperture: Scale | None
     shutter: Scale | None
     iso: Scale | None
@@ -54,17 +54,17 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class Plan:
-    findings: tuple[Finding, ...]
-    changes: tuple[Change, ...]
-    scales: Scales
+class SettingsPlan:
+    findings: tuple[DeviceFinding, ...]
+    changes: tuple[SettingChange, ...]
+    scales: ExposureScales
     drives_focus: bool
     button: tuple[str, str, str] | None  # widget, press, let go; None releases with `capture`
 
 
-def scales_of(widgets: Widgets, profile: CameraProfile) -> Scales:
+def scales_of(widgets: Widgets, profile: CameraProfile) -> ExposureScales:
     aperture = scale_of(widgets, profile.aperture, settings.label_f_number)
-    return Scales(
+    return ExposureScales(
         aperture if aperture and aperture.current else None,  # a list with no value: a lens without contacts
         scale_of(widgets, profile.shutter, settings.label_exposure_s),
         scale_of(widgets, profile.iso, settings.label_iso),
@@ -73,7 +73,7 @@ def scales_of(widgets: Widgets, profile: CameraProfile) -> Scales:
 
 def make_plan(
     widgets: Widgets, profile: CameraProfile, motor: LensMotorRequest | None, gphoto2_version: str | None
-) -> Plan:
+) -> SettingsPlan:
     verdicts = {
         key: judge(_TOPICS.get(key, key.replace("_", " ").capitalize()), rule, widgets)
         for key, rule in profile.rules.items()
@@ -89,7 +89,7 @@ def make_plan(
     ]
     findings += [one.finding for one in verdicts.values()]
     changes = [one.change for one in verdicts.values()]
-    dial = verdicts.get(_DIAL, Verdict(None)).finding
+    dial = verdicts.get(_DIAL, SettingCheck(None)).finding
     if not dial or dial.status != "problem":  # outside M, the lists say nothing about the camera
         findings += _exposure_findings(widgets, profile, scales)
     drives_focus = False
@@ -100,12 +100,14 @@ def make_plan(
         changes.append(focus.change)
     if profile.button and not button:
         text = "This camera can only be released in a way that starts autofocus."
-        findings.append(Finding("Release", "warning", text, "Take autofocus off the shutter button."))
+        findings.append(DeviceFinding("Release", "warning", text, "Take autofocus off the shutter button."))
     findings += [lock_up(widgets, profile).finding, _battery(widgets)]
-    return Plan(tuple(filter(None, findings)), tuple(filter(None, changes)), scales, drives_focus, button)
+    return SettingsPlan(
+        tuple(filter(None, findings)), tuple(filter(None, changes)), scales, drives_focus, button
+    )
 
 
-def judge(topic: str, rule: Rule, widgets: Widgets) -> Verdict:
+def judge(topic: str, rule: SettingRule, widgets: Widgets) -> SettingCheck:
     widget = first_of(widgets, rule.widgets)
     if widget and rule.mislabelled and set(rule.mislabelled.when_offered) & set(widget.choices):
         raw = rule.mislabelled
@@ -113,24 +115,24 @@ def judge(topic: str, rule: Rule, widgets: Widgets) -> Verdict:
         return judge(topic, rule.model_copy(update=changed | {"remind": True}), widgets)
     if widget is None or widget.kind == "toggle":  # a toggle of the same name is an action
         text = "The camera does not report this."
-        return Verdict(Finding(topic, "warning", text, rule.fix) if rule.remind else None)
+        return SettingCheck(DeviceFinding(topic, "warning", text, rule.fix) if rule.remind else None)
     value = _shown(widget)
     if _is_bare_code(widget, rule):
         text = f"{widget.name} is {value}, a code whose meaning mtflab does not know."
-        return Verdict(Finding(topic, "warning", text, rule.fix))
+        return SettingCheck(DeviceFinding(topic, "warning", text, rule.fix))
     if rule.largest and (largest := settings.largest_size(widget)):
         rule = rule.model_copy(update={"want": (largest,)})
     if widget.value == rule.want[0]:
-        return Verdict(Finding(topic, "ok", f"{widget.name} is {value}."))
+        return SettingCheck(DeviceFinding(topic, "ok", f"{widget.name} is {value}."))
     offered = (want for want in rule.want if widget.offers(want))
     wanted = next(offered, None) if rule.write and not widget.read_only else None
     if wanted and wanted != widget.value:
         text = f"{widget.name} is {value}; mtflab sets it to '{wanted}' for the run."
-        return Verdict(Finding(topic, "ok", text), Change(topic, rule, widget.name, wanted))
-    return Verdict(as_it_stands(topic, rule, widget))
+        return SettingCheck(DeviceFinding(topic, "ok", text), SettingChange(topic, rule, widget.name, wanted))
+    return SettingCheck(as_it_stands(topic, rule, widget))
 
 
-def _is_bare_code(widget: Widget, rule: Rule) -> bool:
+def _is_bare_code(widget: Widget, rule: SettingRule) -> bool:
     """A number where the rule expects words: libgphoto2 has no labels for this body."""
     code = re.compile(r"-?\d+|Unknown 0x[0-9a-f]+")
     has_words = any(map(widget.offers, rule.want)) and rule.write and not widget.read_only
@@ -139,55 +141,55 @@ def _is_bare_code(widget: Widget, rule: Rule) -> bool:
     )
 
 
-def as_it_stands(topic: str, rule: Rule, widget: Widget) -> Finding:
+def as_it_stands(topic: str, rule: SettingRule, widget: Widget) -> DeviceFinding:
     """The finding for a setting that mtflab cannot change."""
     text = f"{widget.name} is {_shown(widget)}."
     if widget.value in rule.want or matches(widget.value, rule.accept):
-        return Finding(topic, "ok", text)
+        return DeviceFinding(topic, "ok", text)
     stops = rule.required or matches(widget.value, rule.refuse)
-    return Finding(topic, "problem" if stops else "warning", text, rule.fix)
+    return DeviceFinding(topic, "problem" if stops else "warning", text, rule.fix)
 
 
-def lock_up(widgets: Widgets, profile: CameraProfile) -> Verdict:
+def lock_up(widgets: Widgets, profile: CameraProfile) -> SettingCheck:
     """What happens when a protocol asks for mirror lock-up."""
     topic, method = LOCK_UP, profile.mirror_lock_up
-    lacking = Verdict(
-        Finding(
+    lacking = SettingCheck(
+        DeviceFinding(
             topic, "warning", "mtflab cannot set it here.", "On a camera with a mirror, expect some shake."
         )
     )
     if method is None or (method.live_view and not first_of(widgets, profile.live_view)):
         return lacking
-    setting = judge(topic, method.setting, widgets) if method.setting else Verdict(None)
+    setting = judge(topic, method.setting, widgets) if method.setting else SettingCheck(None)
     if method.setting and not (setting.finding and setting.met):
         return lacking
-    return Verdict(Finding(topic, "ok", method.description), setting.change)
+    return SettingCheck(DeviceFinding(topic, "ok", method.description), setting.change)
 
 
-def hand_focus(reason: str, fix: str, motor: LensMotorRequest) -> Finding:
+def hand_focus(reason: str, fix: str, motor: LensMotorRequest) -> DeviceFinding:
     if motor.required:
-        return Finding(
+        return DeviceFinding(
             _FOCUS, "problem", reason, f"{fix} Or put `focuser: manual` in the bench file.".strip()
         )
-    return Finding(_FOCUS, "warning", f"{reason} You will be asked to focus by hand.", fix)
+    return DeviceFinding(_FOCUS, "warning", f"{reason} You will be asked to focus by hand.", fix)
 
 
-def _focus(widgets: Widgets, profile: CameraProfile, motor: LensMotorRequest) -> Verdict:
+def _focus(widgets: Widgets, profile: CameraProfile, motor: LensMotorRequest) -> SettingCheck:
     drive = profile.focus_drive
     widget = widgets.get(drive.widget) if drive else None
     if not drive or not widget or widget.read_only:
-        return Verdict(hand_focus("mtflab cannot drive this camera's focus.", "", motor))
+        return SettingCheck(hand_focus("mtflab cannot drive this camera's focus.", "", motor))
     if drive.kind == "position" and not scales_of(widgets, profile).aperture:  # it lists one for any lens
-        return Verdict(hand_focus("The lens has no electrical contacts.", "", motor))
+        return SettingCheck(hand_focus("The lens has no electrical contacts.", "", motor))
     labels = {drive.label(way, motor.step_size) for way in (-1, 1)}
     if drive.kind == "choices" and not labels <= set(widget.choices):
         reason = f"{drive.widget} has no steps of size {motor.step_size}."
-        return Verdict(hand_focus(reason, "Try a smaller focuser.step_size.", motor))
-    needed = judge(_FOCUS, drive.needs, widgets) if drive.needs else Verdict(None)
+        return SettingCheck(hand_focus(reason, "Try a smaller focuser.step_size.", motor))
+    needed = judge(_FOCUS, drive.needs, widgets) if drive.needs else SettingCheck(None)
     if needed.finding and not needed.met:
-        return Verdict(hand_focus(needed.finding.text, needed.finding.fix, motor))
+        return SettingCheck(hand_focus(needed.finding.text, needed.finding.fix, motor))
     text = f"Through {drive.widget}. {needed.finding.text if needed.finding and needed.change else ''}"
-    return Verdict(Finding(_FOCUS, "ok", text.strip()), needed.change)
+    return SettingCheck(DeviceFinding(_FOCUS, "ok", text.strip()), needed.change)
 
 
 def _button(button: Button | None, widgets: Widgets) -> tuple[str, str, str] | None:
@@ -200,24 +202,24 @@ def _button(button: Button | None, widgets: Widgets) -> tuple[str, str, str] | N
     return (button.widget, down, up) if down and up else None
 
 
-def _identity(widgets: Widgets, profile: CameraProfile) -> Finding:
+def _identity(widgets: Widgets, profile: CameraProfile) -> DeviceFinding:
     lens = settings.lens_name(widgets)
     model = settings.text_of(widgets, settings.MODEL) or "Unknown model"
-    return Finding("Camera", "ok", f"{model}{f' with {lens}' if lens else ''}; profile {profile.name}.")
+    return DeviceFinding("Camera", "ok", f"{model}{f' with {lens}' if lens else ''}; profile {profile.name}.")
 
 
-def _sensor(camera: str, profile: CameraProfile) -> Finding | None:
+def _sensor(camera: str, profile: CameraProfile) -> DeviceFinding | None:
     """The reader of frames decides, so that a camera is ready only if its files can be measured."""
     cell = next((cell for model, cell in profile.colour_filters.items() if matches(camera, (model,))), None)
     try:
         if cell:
             bayer_pattern(cell)
     except UnusableFileError as error:
-        return Finding("Sensor", "problem", f"This camera {error}.", "Use another body.")
+        return DeviceFinding("Sensor", "problem", f"This camera {error}.", "Use another body.")
     return None
 
 
-def _library(camera: str, profile: CameraProfile, version: str | None) -> Finding | None:
+def _library(camera: str, profile: CameraProfile, version: str | None) -> DeviceFinding | None:
     def numbers(text: str) -> list[int]:
         return [int(number) for number in re.findall(r"\d+", text)]
 
@@ -227,46 +229,48 @@ def _library(camera: str, profile: CameraProfile, version: str | None) -> Findin
     ):
         return None
     text = f"This camera needs gphoto2 {newer.gphoto2}. With {version}, {newer.otherwise}"
-    return Finding("Library", "problem" if newer.required else "warning", text, INSTALL)
+    return DeviceFinding("Library", "problem" if newer.required else "warning", text, INSTALL)
 
 
-def _exposure_findings(widgets: Widgets, profile: CameraProfile, scales: Scales) -> list[Finding]:
+def _exposure_findings(
+    widgets: Widgets, profile: CameraProfile, scales: ExposureScales
+) -> list[DeviceFinding]:
     shutter = first_of(widgets, profile.shutter)
     if not shutter and not first_of(widgets, (*profile.aperture, *profile.iso)):
         fix = "Set its USB mode to PC Remote or tethered shooting, turn the dial to M, and connect it again."
         text = "The camera offers no exposure settings."
-        return [Finding("Remote control", "problem", text, f"{fix} {WITHOUT_TETHERING}")]
+        return [DeviceFinding("Remote control", "problem", text, f"{fix} {WITHOUT_TETHERING}")]
 
     findings = [by_hand("Aperture", "If the lens has an A position on its aperture ring, use that.")]
     if scales.aperture:
         widest, *_, narrowest = map(format_f_number, scales.aperture.values)
         limit = "" if profile.lists_own_apertures else ", as far as the lens goes"
-        findings = [Finding("Aperture", "ok", f"{widest} to {narrowest}{limit}.")]
+        findings = [DeviceFinding("Aperture", "ok", f"{widest} to {narrowest}{limit}.")]
     if scales.shutter:
         shortest, *_, longest = map(format_exposure, scales.shutter.values)
-        findings.append(Finding("Shutter", "ok", f"{shortest} to {longest}."))
+        findings.append(DeviceFinding("Shutter", "ok", f"{shortest} to {longest}."))
     elif shutter and not settings.label_exposure_s(shutter.value or ""):
         text = f"{shutter.name} is {_shown(shutter)} and offers no timed speeds."
         fix = "Turn the mode dial to M and choose a shutter speed other than Bulb."
-        findings.append(Finding("Shutter", "problem", text, fix))
+        findings.append(DeviceFinding("Shutter", "problem", text, fix))
     else:
         findings.append(by_hand("Shutter", "If the camera has a shutter dial, turn it to T."))
     if scales.iso:
-        findings.append(Finding("ISO", "ok", f"{scales.iso.values[0]} to {scales.iso.values[-1]}."))
+        findings.append(DeviceFinding("ISO", "ok", f"{scales.iso.values[0]} to {scales.iso.values[-1]}."))
     else:
         findings.append(by_hand("ISO"))
     return findings
 
 
-def _battery(widgets: Widgets) -> Finding:
+def _battery(widgets: Widgets) -> DeviceFinding:
     percent = settings.battery_percent(widgets.get(settings.BATTERY))
     fix = "Start with a full battery, or use a mains adapter."
     if percent is None:
-        return Finding("Battery", "warning", "The camera reports no usable level.", fix)
+        return DeviceFinding("Battery", "warning", "The camera reports no usable level.", fix)
     if percent >= _LOW_BATTERY_PERCENT:
-        return Finding("Battery", "ok", f"{percent}%.")
+        return DeviceFinding("Battery", "ok", f"{percent}%.")
     status: Status = "problem" if percent <= settings.FLAT_BATTERY_PERCENT else "warning"
-    return Finding("Battery", status, f"{percent}%.", fix)
+    return DeviceFinding("Battery", status, f"{percent}%.", fix)
 
 
 def _shown(widget: Widget) -> str:

@@ -10,14 +10,14 @@ from mtflab.devices.libgphoto2 import link as codes
 from mtflab.devices.libgphoto2.connection import ATTEMPTS
 from mtflab.devices.libgphoto2.link import CameraRefusal
 from mtflab.devices.libgphoto2.plan import WITHOUT_TETHERING
-from mtflab.devices.libgphoto2.session import Session
+from mtflab.devices.libgphoto2.session import CameraSession
 from mtflab.frames.formats import RAW_SUFFIXES, is_cut_short, suffix_of
 
 _MOST_FILES = 6  # of one release; more means a burst
 
 
-class Shutter:
-    def __init__(self, session: Session) -> None:
+class ShutterRelease:
+    def __init__(self, session: CameraSession) -> None:
         self._session = session
         self._pairs = True  # whether to wait for a second file; the first release tells
 

@@ -9,7 +9,7 @@ from mtflab.core.errors import DeviceError
 from mtflab.devices.driver import Context
 from mtflab.devices.drivers.gphoto2 import Gphoto2Driver
 from mtflab.devices.errors import ConnectionLostError
-from mtflab.devices.findings import Finding, problems
+from mtflab.devices.findings import DeviceFinding, problems
 from mtflab.devices.libgphoto2 import plan as planning
 from mtflab.devices.libgphoto2.connection import Connection
 from mtflab.devices.libgphoto2.link import CameraRefusal
@@ -21,7 +21,7 @@ _READY_POLL_S = 0.25
 _HURRIED_CALL_S = 3.0
 
 
-class Session:
+class CameraSession:
     """Call `prepare` before use, and `close` whatever happens."""
 
     def __init__(self, config: Gphoto2Driver, context: Context) -> None:
@@ -79,7 +79,7 @@ class Session:
         if self.profile.control and (write := self._control_write(self.profile.control.operator)):
             self.connection.link.call("write_if_possible", *write)
 
-    def prepare(self) -> list[Finding]:
+    def prepare(self) -> list[DeviceFinding]:
         """Check the camera and, unless the operator has to change something first, set it up."""
         self.inspect()
         if self._originals.take_over(self._value):
@@ -101,7 +101,7 @@ class Session:
         widget = self._connection.read(name)
         return widget.value if widget else None
 
-    def _ignored(self, change: planning.Change, widget: Widget) -> Finding:
+    def _ignored(self, change: planning.SettingChange, widget: Widget) -> DeviceFinding:
         finding = planning.as_it_stands(change.topic, change.rule, widget)
         text = f"{finding.text} The camera ignored the change to '{change.value}'."
         drive = self.profile.focus_drive
@@ -224,6 +224,6 @@ class Session:
         return Gphoto2Driver(model=self._connection.detected_as, serial=self._connection.serial)
 
 
-def raise_problems(findings: list[Finding]) -> None:
+def raise_problems(findings: list[DeviceFinding]) -> None:
     if found := problems(findings):
         raise DeviceError("\n  ".join(["Change this on the camera first:", *map(str, found)]))

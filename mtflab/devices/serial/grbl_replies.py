@@ -26,7 +26,7 @@ _HOMING_FAILED = (
 
 
 @dataclass(frozen=True)
-class Status:
+class GrblStatus:
     state: str  # Idle, Run, Hold:0, Alarm...
     machine_mm: tuple[float, ...] | None  # None while only a work position without its offset is known
     offset_mm: tuple[float, ...] | None
@@ -36,7 +36,7 @@ class Status:
         return self.state.startswith("Alarm")  # grblHAL may add the alarm's number
 
 
-def parse_status(line: str, offset_mm: tuple[float, ...] | None = None) -> Status | None:
+def parse_status(line: str, offset_mm: tuple[float, ...] | None = None) -> GrblStatus | None:
     """`offset_mm` is the last work offset seen: GRBL sends it only now and then."""
     match = re.search(rf"<([A-Za-z]+(?::\d+)?)\|([MW])Pos:({_NUMBERS})(\|[^<>]*)?>", line)
     if not match:
@@ -46,7 +46,7 @@ def parse_status(line: str, offset_mm: tuple[float, ...] | None = None) -> Statu
     position: tuple[float, ...] | None = _floats(match[3])
     if position and match[2] == "W":
         position = tuple(map(sum, zip(position, offset_mm, strict=False))) if offset_mm else None
-    return Status(match[1], position, offset_mm)
+    return GrblStatus(match[1], position, offset_mm)
 
 
 def _floats(text: str) -> tuple[float, ...]:

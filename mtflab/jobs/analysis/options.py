@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 from mtflab.core.units import Frequencies, parse_frequencies_lp_mm
-from mtflab.frames.apertures import Apertures, GivenApertures
+from mtflab.frames.apertures import GivenApertures, StatedApertures
 from mtflab.frames.frame import FrameInfo
 from mtflab.frames.pitch import check_pitch
 from mtflab.frames.read_options import ReadOptions, parse_read_options
@@ -60,7 +60,7 @@ class Given:
 
     pitch_um: float | None
     reading: ReadOptions
-    apertures: Apertures
+    apertures: StatedApertures
     focal_length_mm: float | None
     lens_model: str | None
     labels: Labels
@@ -73,7 +73,7 @@ class Given:
         labels = options.get("lens_id"), options.get("operator"), options.get("note")
         return cls(
             *reading_of(options),
-            Apertures.parse(options.get("f_number")),
+            StatedApertures.parse(options.get("f_number")),
             options.get("focal_length"),
             (options.get("lens_model") or "").strip() or None,
             Labels(*(None if label is None else str(label) for label in labels)),

@@ -15,7 +15,7 @@ from mtflab.core.identity import Identity
 from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.devices.interfaces import Devices, Operator
-from mtflab.jobs.accounting import Lens, lenses_in, results_of_run
+from mtflab.jobs.accounting import LensVisit, lenses_in, results_of_run
 from mtflab.jobs.analysis.tasks import IncompleteError
 from mtflab.jobs.bench.running import BenchOpener, Request, run_protocol
 from mtflab.jobs.checking import limits_of_run, with_verdict
@@ -80,7 +80,7 @@ def run_batch(
 
 
 def _vouched_for(
-    results: list[Result], folder: Path, earlier: Sequence[Lens], attendant: Operator
+    results: list[Result], folder: Path, earlier: Sequence[LensVisit], attendant: Operator
 ) -> list[Result]:
     """The last lens may have stayed on the camera. Some makers give all copies one number, so we ask."""
     ours, others = results[0].identity, (lens.results[0].identity for lens in earlier if lens.results)
@@ -136,7 +136,7 @@ def _is_unfinished(folder: Path, lens_id: str) -> bool:
         return False
 
 
-def _judged_again(otherwise: Limits | None, lens: Lens) -> Sequence[Result]:
+def _judged_again(otherwise: Limits | None, lens: LensVisit) -> Sequence[Result]:
     """A stored verdict may be an earlier release's, or rest on a result that has gone since."""
     return with_verdict(lens.results, limits_of_run(lens.results[0]) or otherwise)
 
@@ -145,8 +145,8 @@ def _publish_overview(
     out: Path,
     failures: Sequence[Unmeasured],
     unread: LeftOut | None = None,
-    shown: Callable[[Lens], Sequence[Result]] = lambda lens: lens.results,
-) -> list[Lens]:
+    shown: Callable[[LensVisit], Sequence[Result]] = lambda lens: lens.results,
+) -> list[LensVisit]:
     unread = unread or LeftOut()
     lenses = lenses_in([out], unread, may_be_empty=True)
     reported = [lens for lens in lenses if lens.files and lens.files[0].name == RESULT_FILE]

@@ -11,7 +11,7 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Curves:
-    """Against image height. An empty curve could not be told. Signs are as in `Traits`."""
+    """Against image height. An empty curve could not be told. Signs are as in `Aberrations`."""
 
     heights: tuple[float, ...]  # in corner distances, from 0
     distortion_percent: tuple[Quantity, ...] = ()
@@ -20,15 +20,18 @@ class Curves:
 
 
 @dataclass(frozen=True)
-class Traits:
-    """Pairs are (right, down) in the photograph. None, or a missing channel, could not be told."""
+class Aberrations:
+    """Pairs are (right, down) in the photograph. None, or a missing channel, could not be told.
+
+    An alias is the key under which a field is stored.
+    """
 
     height: float  # where the radial figures hold, in corner distances: 1 unless the points end sooner
     # By what share the panel is nearer, one corner distance from the centre: its skew.
-    nearness: tuple[Quantity, Quantity] | None = None
+    keystone: tuple[Quantity, Quantity] | None = field(default=None, metadata={"alias": "nearness"})
     distortion_percent: Quantity | None = None  # negative is barrel
     light_lost_stops: Quantity | None = None  # by one point, against one at the centre
     lateral_colour_px: dict[str, Quantity] = field(default_factory=dict)  # outwards from green
     # From the core of a point at the centre to its centre of gravity: the coma of a decentred lens.
-    flare_px: tuple[Quantity, Quantity] | None = None
+    coma_px: tuple[Quantity, Quantity] | None = field(default=None, metadata={"alias": "flare_px"})
     curves: Curves | None = None  # the radial figures above are their last values

@@ -18,7 +18,7 @@ _SAME_DISTANCE_MM = 6.0
 _SAME_DISTANCE_SHARE = 0.001
 
 
-class Placing:
+class CameraPlacement:
     def __init__(self, session: Session, focal_length_mm: float | None) -> None:
         self._session, self._focal_length_mm = session, focal_length_mm
         self._distance_id = f"{zoom_prefix(focal_length_mm)}distance"
@@ -30,8 +30,8 @@ class Placing:
         if focal_length_mm is None or focal_length_mm == self._session.zoomed_to_mm:
             return
         retrying(devices.lamp.on, self._session.progress)  # to frame by
-        if devices.stagehand:
-            devices.stagehand.set_focal_length(focal_length_mm)
+        if devices.automation:
+            devices.automation.set_focal_length(focal_length_mm)
         else:
             devices.operator.instruct(
                 f"Zoom to {focal_length_mm:g} mm, place the camera so that the panel fills the frame, "
@@ -50,8 +50,8 @@ class Placing:
         if session.protocol.check_alignment or self._focal_length_mm:
             complaint, needs_focus = self._complaint(frame or look()), False
             while complaint and self._is_adjusted(complaint):
-                if session.devices.stagehand and self._alignment:
-                    session.devices.stagehand.move_camera(self._alignment.wanted)
+                if session.devices.automation and self._alignment:
+                    session.devices.automation.move_camera(self._alignment.wanted)
                 complaint = self._complaint(look())
                 needs_focus = True
             if needs_focus:

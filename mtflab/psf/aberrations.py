@@ -14,7 +14,7 @@ from mtflab.psf.gravity import centroids
 from mtflab.psf.hdr_merge import HdrMerge
 from mtflab.psf.positions import Positions
 from mtflab.psf.segmentation import Segmentation
-from mtflab.results.traits import Curves, Traits
+from mtflab.results.aberrations import Aberrations, Curves
 
 _FEWEST_LINES = 4  # rows, and columns
 _USUAL_CORE_MTF, _MOST_CORE_CYCLES_PX = 0.4, 0.22
@@ -22,7 +22,7 @@ _USUAL_CORE_MTF, _MOST_CORE_CYCLES_PX = 0.4, 0.22
 
 def measure_traits(
     merge: HdrMerge, segmentation: Segmentation, positions: Positions, f_number: float | None
-) -> Traits | None:
+) -> Aberrations | None:
     """None where the points are too few."""
     usable, lattice = segmentation.usable, merge.pointing.lattice
     if usable.sum() < FEWEST_POINTS:
@@ -42,9 +42,9 @@ def measure_traits(
     axes, cycles_px = merge.axes[usable], float(merge.cycles_px[core])
     spectra = merge.of_channel(merge.spectra[..., [0, core]][usable], points.main)
     cores = spectra[..., 1] * phasors(-(axes @ positions.offsets_px[..., None])[..., 0] * cycles_px)
-    return Traits(
+    return Aberrations(
         curves.heights[-1],
-        seen.nearness if seen else None,
+        seen.keystone if seen else None,
         last(curves.distortion_percent),
         last(curves.light_lost_stops),
         {name: curve[-1] for name, curve in curves.lateral_colour_px.items()},

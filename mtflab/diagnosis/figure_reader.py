@@ -4,7 +4,7 @@ import functools
 
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.matching import same_stop
-from mtflab.diagnosis.findings import Arrow
+from mtflab.diagnosis.findings import FieldVector
 from mtflab.diagnosis.focal_surface import focal_surfaces
 from mtflab.diagnosis.readings import FieldReader, Reading, measured_apertures
 from mtflab.diagnosis.through_focus import tilt_of
@@ -12,7 +12,7 @@ from mtflab.results.result import Measurement, Result
 from mtflab.results.verdict import Figure
 
 
-class Catalogue:
+class FigureReader:
     def __init__(self, result: Result) -> None:
         self.result = result
         self._readings: dict[Figure, Reading | None] = {}
@@ -29,7 +29,7 @@ class Catalogue:
         )
 
     @functools.cached_property
-    def tilt(self) -> Arrow | None:
+    def tilt(self) -> FieldVector | None:
         """In µm and free of the panel's skew, at the widest aperture that shows it."""
         surfaces = [
             one for one in focal_surfaces(self.result) if one.skew_um and one.channel in ("green", "mono")

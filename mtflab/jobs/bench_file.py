@@ -19,9 +19,9 @@ from mtflab.devices.driver import (
     RangefinderDriver,
 )
 from mtflab.devices.drivers.gphoto2 import Gphoto2Driver
-from mtflab.devices.findings import Finding
-from mtflab.devices.libgphoto2.plan import Plan
-from mtflab.devices.libgphoto2.session import Session
+from mtflab.devices.findings import DeviceFinding
+from mtflab.devices.libgphoto2.plan import SettingsPlan
+from mtflab.devices.libgphoto2.session import CameraSession
 from mtflab.devices.registry import drivers_for, name_of
 from mtflab.devices.serial.discovery import FoundPort, find_ports
 from mtflab.devices.unattended import Unattended
@@ -70,7 +70,7 @@ dark_frames: 0 # for each exposure, with the lamp off
 class Started:
     bench: Path
     protocol: Path
-    findings: tuple[Finding, ...]  # what was found, and what the operator has to change
+    findings: tuple[DeviceFinding, ...]  # what was found, and what the operator has to change
 
 
 def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
@@ -97,16 +97,18 @@ def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
     try:
         with (
             progress.task("Looking for a camera"),
-            closing(Session(Gphoto2Driver(), Context(Unattended(), progress, LensMotorRequest()))) as session,
+            closing(
+                CameraSession(Gphoto2Driver(), Context(Unattended(), progress, LensMotorRequest()))
+            ) as session,
         ):
             session.inspect()
             plan, serial, method = session.plan, session.connection.serial, session.profile.mirror_lock_up
             has_mirror = bool(method and (method.live_view or method.setting))
             findings = list(plan.findings)
     except DeviceError as error:
-        findings = [Finding("Camera", "warning", str(error))]
+        findings = [DeviceFinding("Camera", "warning", str(error))]
     ports = find_ports()
-    findings += [Finding("Serial port", "ok", _described(port)) for port in ports]
+    findings += [DeviceFinding("Serial port", "ok", _described(port)) for port in ports]
     texts = {
         bench.name: _bench_text(f"Found: {findings[0].text}" if plan else None, serial, ports),
         protocol.name: _protocol_text(plan, has_mirror),
@@ -143,7 +145,7 @@ def _examples(key: str, drivers: Sequence[type[Driver]], ports: list[FoundPort])
     return "".join(f"# {line}\n" for line in lines)
 
 
-def _protocol_text(plan: Plan | None, has_mirror: bool) -> str:
+def _protocol_text(plan: SettingsPlan | None, has_mirror: bool) -> str:
     aperture, iso = (plan.scales.aperture, plan.scales.iso) if plan else (None, None)
     stops = [stop for stop in _STOPS if not aperture or stop > 1.1 * aperture.values[0]]
     return _PROTOCOL.format(
