@@ -64,6 +64,8 @@ Text = Annotated[str, Field(max_length=2000), BeforeValidator(lambda value: "" i
 LinePairsPerMm = Annotated[float, Field(gt=0, le=1000)]
 OffsetMicrometres = Annotated[float, Field(ge=-5000, le=5000), BeforeValidator(_offset_um)]
 Criterion = Literal["rms", "mtf"]
+# panel: pinholes that fill the frame. chart: printed squares. reticle: a few pinholes, at many pointings.
+Target = Literal["panel", "chart", "reticle"]
 
 
 class FocusSettings(Section):
@@ -139,6 +141,7 @@ class AnalysisSettings(Section):
 class Protocol(ConfigFile):
     name: Text = ""
     description: Text = ""
+    target: Annotated[Target, _ANY_CASE] = "panel"
     panel: PanelChoice | None = None  # None: the bench's
     focal_lengths_mm: Annotated[tuple[Millimetres, ...], *_LISTED] | None = None  # None: as the lens is set
     apertures: Annotated[tuple[Aperture, ...], *_LISTED]
