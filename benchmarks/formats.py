@@ -34,9 +34,8 @@ LARGE_PX = (5792, 8688)
 def figures(board, folder):
     for job, scene in ((jobs.extract, {}), (jobs.edges, {"squares_px": 150})):
         place = folder / job.__name__
-        frames = exposed_frames(
-            place, 3, seed=41, sensor=SENSOR, lens=LENS, scene=scene, pose={"spacing_px": 64.3}
-        )
+        pose = {"spacing_px": 64.3, "roll_deg": 0.0 if scene else 0.4}
+        frames = exposed_frames(place, 3, seed=41, sensor=SENSOR, lens=LENS, scene=scene, pose=pose)
         of_dng = measured(job, [frame.path for frame in frames], place / "dng", {})
         for number, (name, kind) in enumerate(FORMATS.items()):
             saved = [kind.save(frame, place / f"{number}-{frame.path.stem}") for frame in frames]

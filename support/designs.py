@@ -69,6 +69,8 @@ class Case:
             "scene": {"squares_px": SQUARES_PX} if self.method == "edges" else {},
             "detail": "exact",
         }
+        if self.method == "edges":
+            usual["pose"] |= {"roll_deg": 0.0, "aim_mm": (0.0, 0.0)}
         for key, value in self.settings.items():
             usual[key] = usual.get(key, {}) | value if isinstance(value, dict) else value
         panel = load_panel().model_copy(update=usual.pop("panel", {}))

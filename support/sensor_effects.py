@@ -101,6 +101,8 @@ def write_clean(seed, folder):
         "faults": _EVERYDAY | {"clipped_black": is_clipped},
         "detail": "draft",
     }
+    if target == "chart":
+        settings["pose"] |= {"roll_deg": 0.0, "aim_mm": (0.0, 0.0)}  # its squares have their own slants
     rig = Rig(Simulation.model_validate(settings), load_panel())
     imager = rig.imager(max(lens.open_f_number, rng.choice([1, 1, 5.6, 11]))).focused(20)
     shortest_s = (

@@ -129,6 +129,7 @@ class SimulatedScene(Section):
     room_light: float = Field(default=0.0, ge=0, le=0.01)
     stars: int = Field(default=0, ge=0, le=20_000)  # that many scattered points take the panel's place
     squares_px: float | None = Field(default=None, ge=60, le=1000)  # or the chart of squares, at this period
+    squares_turn_deg: float | None = Field(default=None, ge=-45, le=45)  # all alike; else facing the centre
 
 
 _ShakePx = Annotated[float, Field(ge=-20, le=20)]

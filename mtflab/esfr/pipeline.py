@@ -19,6 +19,7 @@ from mtflab.esfr import advice
 from mtflab.esfr.coma import fit_axial_coma_px
 from mtflab.esfr.field_fit import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD, EdgeFieldFit, fit_field
 from mtflab.esfr.readings import EdgeReadings, nearest_directions, read_edges
+from mtflab.esfr.aberrations import chart_aberrations
 from mtflab.frames.decode import FrameError
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import FrameInfo
@@ -79,9 +80,7 @@ def measure_edges(
             raise InputError(f"No field can be measured from {frames[0].path.name}. {inspector.objection}")
         if not paths:
             raise InputError(advice.refusal(frames, left_out[frames[0].path]))
-        edges = {
-            channel: EdgeReadings.joined([found[path][channel] for path in paths]) for channel in channels
-        }
+        edges = {channel: EdgeReadings.joined([found[path][channel] for path in paths]) for channel in channels}
         frame_of = np.repeat(np.arange(len(paths)), [len(found[path][main].flags) for path in paths])
         soft = _shaken_frames(edges[main], frame_of, paths, geometry, frequencies * geometry.pitch_mm)
         fields: dict[str, MtfField] = {}
@@ -99,6 +98,10 @@ def measure_edges(
     for index, path in enumerate(paths):
         if flags[frame_of == index].all():
             left_out[path] = soft.get(index) or advice.why_too_few(flags[frame_of == index])
+    used = edges[main].take(flags == 0)
+    coma_px = fit_axial_coma_px(field_places(geometry, *used.xy_px.T)[0], used.normal, used.coma_px)
+    steady = [found[path] for index, path in enumerate(paths) if index not in soft]
+    traits, lattice = chart_aberrations(steady, geometry, frames[0].shot.f_number, coma_px)
     measurement = Measurement(
         frames[0].shot.f_number,
         widened_by_share(fields, Term.ROUNDING, rounding.edge_sd),
@@ -106,11 +109,11 @@ def measure_edges(
         frames=tuple(
             FrameUse(info.path.name, info.shot.exposure_s, left_out.get(info.path)) for info in frames
         ),
-        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, edges[main].take(flags == 0))),
+        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, used)),
         doubts=format_doubts(frames),
+        lattice=lattice,
+        traits=traits,
     )
-    used = edges[main].take(flags == 0)
-    coma_px = fit_axial_coma_px(field_places(geometry, *used.xy_px.T)[0], used.normal, used.coma_px)
     return checked(measurement, inspector, float(np.median(used.reach_px)), coma_px, is_defocused)
 
 

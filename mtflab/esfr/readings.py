@@ -35,6 +35,11 @@ class EdgeReadings(NamedTuple):
     normal: Array  # (edge, xy)
     reach_px: Array
     length_px: Array
+    found_px: Array  # (edge, xy): the middle of the whole edge, before its ends were trimmed
+    found_length_px: Array
+    on_edge_px: Array  # (edge, xy): where it was traced, or NaN
+    blur_px: Array
+    flags: Array
     sfr: Array  # (edge, frequency)
     sd: Array
     rim_rise: Array
@@ -42,7 +47,9 @@ class EdgeReadings(NamedTuple):
     modulation: Array
     shading: Array  # the share of the step in the chart's own tail, which `sfr` is free of
     coma_px: Array  # along the normal, from the core of the blur to its centre of gravity
-    flags: Array
+    gravity_px: Array  # these three are as in `Responses`
+    far_gravity_px: Array
+    gravity_sd_px: Array
 
     def take(self, chosen: Array) -> "EdgeReadings":
         return EdgeReadings(*(values[chosen] for values in self))
@@ -72,52 +79,62 @@ def read_edges(
     planes = [replace(plane, filled=filled) for plane in planes_of(frame)]
     guide = guide_of(planes)
     gradients = gradients_of(guide)
-    segments = find_segments(gradients)
-    if not len(segments.length_px):
+    whole = find_segments(gradients)
+    if not len(whole.length_px):
         return {}
-    segments, reach_px, blur_px, crowded = choose_windows(gradients, segments)
+    segments, reach_px, blur_px, crowded = choose_windows(gradients, whole)
     traced = np.flatnonzero(~crowded)
     traces = trace_edges(guide, segments.take(traced), blur_px[traced])
-    normal = segments.normal.copy()
-    normal[traced] = traces.normal
+    normal, on_edge_px = segments.normal.copy(), np.full_like(segments.centre_px, np.nan)
+    normal[traced], on_edge_px[traced] = traces.normal, traces.on_edge_px
     off = nearest_directions(frame.sensor.geometry, segments.centre_px, normal)[1]
     flags = np.select([crowded, np.abs(off) > np.radians(MOST_OBLIQUE_DEG)], [Flag.CROWDED, Flag.OBLIQUE])
     flags[traced[too_ragged(traces.wander_px, blur_px[traced])]] = Flag.RAGGED
+    on_edge_px[flags == Flag.RAGGED] = np.nan
     traces, measured = traces.take(flags[traced] == 0), flags == 0
 
+    def spread(values: Array, blank: float = 0.0) -> Array:
+        of_all = np.full((len(flags), *values.shape[1:]), blank)
+        of_all[measured] = values
+        return of_all
+
+    unread = EdgeReadings(
+        segments.centre_px,
+        normal,
+        reach_px,
+        segments.length_px,
+        whole.centre_px,
+        whole.length_px,
+        on_edge_px,
+        blur_px,
+        flags,
+        *np.full((2, len(flags), len(cycles_px)), np.nan),
+        *np.zeros((8, len(flags))),
+    )
+    if not measured.any():
+        return {channel: unread._replace(flags=flags.copy()) for channel in channels}
     places = field_places(frame.sensor.geometry, *segments.centre_px[measured].T)[0]
     readings = {}
     for plane in planes:
         wanted = [channel for channel in plane.channels if channel in channels]
-        found = (
-            _measure(plane, traces, places, reach_px[measured], cycles_px) if wanted and len(places) else {}
-        )
+        found = _measure(plane, traces, places, reach_px[measured], cycles_px) if wanted else {}
         for channel in wanted:
-            sfr, sd = np.full((2, len(flags), len(cycles_px)), np.nan)
-            rim_rise, wing_rise, modulation, shading, coma_px = np.zeros((5, len(flags)))
-            one = EdgeReadings(
-                segments.centre_px,
-                normal,
-                reach_px,
-                segments.length_px,
-                sfr,
-                sd,
-                rim_rise,
-                wing_rise,
-                modulation,
-                shading,
-                coma_px,
-                flags.copy(),
+            own = found[channel]
+            shading, chart_mtf, shadowed = chart_shading(own, places, traces.normal, cycles_px)
+            faults = spread(np.where(shadowed, Flag.OUTLIER, own.flags)).astype(int)
+            readings[channel] = unread._replace(
+                flags=np.where(faults, faults, flags),
+                sfr=spread(own.sfr / chart_mtf, np.nan),
+                sd=spread(own.sd / chart_mtf, np.nan),
+                rim_rise=spread(own.rim_rise),
+                wing_rise=spread(own.wing_rise),
+                modulation=spread(own.modulation),
+                shading=shading * measured,
+                coma_px=spread(edge_coma_px(own.sfr, own.phase, cycles_px)),
+                gravity_px=spread(own.gravity_px),
+                far_gravity_px=spread(own.far_gravity_px),
+                gravity_sd_px=spread(own.gravity_sd_px),
             )
-            if found:
-                own = found[channel]
-                shading[measured], chart_mtf, shadowed = chart_shading(own, places, traces.normal, cycles_px)
-                sfr[measured], sd[measured] = own.sfr / chart_mtf, own.sd / chart_mtf
-                rim_rise[measured], wing_rise[measured] = own.rim_rise, own.wing_rise
-                modulation[measured] = own.modulation
-                coma_px[measured] = edge_coma_px(own.sfr, own.phase, cycles_px)
-                one.flags[measured] = np.where(shadowed, Flag.OUTLIER, own.flags)
-            readings[channel] = one
     return readings
 
 

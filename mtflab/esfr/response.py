@@ -14,6 +14,7 @@ from mtflab.results.mtf import Flag
 
 _FLAT_SHARE = 0.6  # of the reach: the Tukey window is 1 so far out, and the levels are read beyond
 _WING_SHARE, _WING_HALF_WIDTH = 0.42, 0.18  # of the reach
+_NEAR_SHARE = 0.25  # of the reach: the near wings fade out from there to twice as far
 _MOST_LIGHT_CHANGE = 0.2
 _LEAST_SIGNAL_TO_NOISE = 60.0  # of the step, in the mean of the samples in one pixel of distance
 _LEAST_CONTRAST = 0.08
@@ -45,6 +46,11 @@ class Responses(NamedTuple):
     rim_rise: Array
     wing_rise: Array  # the same, at the slope that it has half as far out
     modulation: Array  # the step over the sum of its two levels
+    # Towards the bright side: from the trace to the centre of gravity of the blur's core and near wings, what
+    # the far wings add to that, and the noise of the first.
+    gravity_px: Array
+    far_gravity_px: Array
+    gravity_sd_px: Array
     flags: Array
 
 
@@ -90,6 +96,9 @@ def responses(
     sfr = np.sqrt(np.maximum(modulus**2 - variance, 0))
     sd = np.sqrt(variance + scale_variance[:, None] * sfr**2 * (cycles_px > 0))
 
+    near = rises * np.clip(2 - np.abs(spline.STEPS_PX) / (_NEAR_SHARE * reach), 0, 1)
+    gravity_px = near @ spline.STEPS_PX / _not_zero(near.sum(axis=1))
+
     top = np.maximum(dark.level, bright.level)
     profile = rises.cumsum(axis=1)
     returns = np.max(np.maximum.accumulate(profile, axis=1) - profile, axis=1)
@@ -108,6 +117,9 @@ def responses(
         rim_rise,
         wing_rise,
         step / _not_zero(bright.level + dark.level),
+        gravity_px,
+        rises @ spline.STEPS_PX - gravity_px,
+        noise * np.sqrt(6 * _NEAR_SHARE * reach[:, 0]),
         flags,
     )
 

@@ -39,6 +39,13 @@ class Traces(NamedTuple):
         return self.coefficients[:, 1::2].sum(axis=1) / self.half_rows
 
     @property
+    def on_edge_px(self) -> Array:
+        """(edge, xy): the middle of the straight line that follows it best."""
+        columns = self.coefficients[:, ::2] @ (1 / np.arange(1, TERMS, 2))
+        places = np.column_stack([columns, self.middle_row])
+        return np.where(self.transposed[:, None], places[:, ::-1], places)
+
+    @property
     def normal(self) -> Array:
         """(edge, xy), towards the bright side."""
         across = np.column_stack([np.ones_like(self.slope), -self.slope])
