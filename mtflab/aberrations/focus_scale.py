@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from mtflab.aberrations.sweep_places import even_steps, fit_growth
 from mtflab.core.arrays import Array
-from mtflab.core.thin_lens import defocus_um_per_blur_um
+from mtflab.core.thin_lens import defocus_um_per_blur_um, magnification_at
 from mtflab.results.bracket import FocusBracket
 from mtflab.results.result import Measurement, Result
 
@@ -76,13 +76,16 @@ def refocused(result: Result) -> bool:
 
 
 def magnification(result: Result) -> float | None:
-    """Of the panel, nearest to nominal focus. None for stars."""
+    """Of the panel or the chart, nearest to nominal focus. None for stars, and a chart of unknown size."""
     nearest_first = sorted(result.measurements, key=lambda one: abs(one.focus_steps))
     lattice = next((one.lattice for one in nearest_first if one.lattice), None)
-    panel = result.provenance.settings.get("panel")
-    if lattice is None or not panel:
-        return None
-    return lattice.spacing_px * result.sensor.geometry.pitch_mm / panel["spacing_mm"]
+    provenance, focal_length_mm = result.provenance, result.identity.focal_length_mm
+    panel, chart = (provenance.settings.get(target) or {} for target in ("panel", "chart"))
+    if lattice and (spacing_mm := chart.get("period_mm") or panel.get("spacing_mm")):
+        return lattice.spacing_px * result.sensor.geometry.pitch_mm / spacing_mm
+    if provenance.method == "edges" and provenance.distance_mm and focal_length_mm:
+        return magnification_at(provenance.distance_mm / focal_length_mm)
+    return None
 
 
 def blur_scale_sd(f_number: float, ratio: float) -> float:

@@ -205,8 +205,8 @@ class Code(enum.StrEnum):
     SKEW_IN_TILT = (
         "skew-in-tilt",
         Effect.NO_VERDICT,
-        "The chart's skew is not measured, so the tilt includes it.",
-        "Square the chart with a mirror, or measure tilt on a panel or on stars.",
+        "What the chart's skew adds to the tilt is not known, so the tilt includes it.",
+        "Use a regular chart of squares, and give its period or its distance.",
     )
     PHOTO_FOCUS_UNCONFIRMED = (
         "photo-focus-unconfirmed",

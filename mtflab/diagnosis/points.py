@@ -17,8 +17,8 @@ from mtflab.results.result import Measurement, Result
 
 # Diffraction and a fast lens's flare put up to about this much between the holes.
 _MOST_CLEAN_GLARE = 0.03
-_NEEDS_POINTS = "It takes 30 pinholes or stars, measured by the default method."
-_NEEDS_PANEL = "It takes 30 pinholes of a panel, measured by the default method."
+_NEEDS_POINTS = "It takes 30 pinholes or stars, measured by the default method, or 30 edges of a grey chart."
+_NEEDS_PANEL = "It takes 30 pinholes of a panel, measured by the default method, or a regular chart."
 
 
 def decentring(result: Result, measurement: Measurement) -> Finding:
@@ -46,12 +46,15 @@ def lateral_colour(result: Result, measurement: Measurement) -> Finding:
     name, f_number = "lateral colour", measurement.f_number
     if len(result.sensor.channels) == 1:
         return undetermined(name, f_number, "The sensor has no colours.")
-    if not (traits := measurement.traits):
+    if not ((traits := measurement.traits) and traits.lateral_colour_px):
         return undetermined(name, f_number, _NEEDS_POINTS)
     alike = [
         one.traits
         for one in result.measurements
-        if one.f_number == f_number and one.traits and one.traits.height == traits.height
+        if one.f_number == f_number
+        and one.traits
+        and one.traits.height == traits.height
+        and one.traits.lateral_colour_px.keys() == traits.lateral_colour_px.keys()
     ]
     shifts = {
         channel: pooled([one.lateral_colour_px[channel] for one in alike])

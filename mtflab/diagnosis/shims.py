@@ -118,7 +118,7 @@ def _tilt(result: Result, surface: FocalSurface) -> FieldVector:
     if not (surface.skew_um or is_of_stars):
         raise InputError(
             "The target's skew is still in this tilt, so shims would tilt a sound lens. Sweep on stars, or "
-            "on the panel with the focal length known."
+            "give the focal length, and for a regular chart its period."
         )
     if not (tilt := tilt_of(surface)):
         raise InputError("Too little of the field passes through best focus to give a tilt. Sweep farther.")

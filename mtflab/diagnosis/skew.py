@@ -1,4 +1,4 @@
-"""The tilt that a panel standing askew gives its image, which is no fault of the lens."""
+"""The tilt that a panel or a chart standing askew gives its image, which is no fault of the lens."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Measurement, Result
 
 # The marked focal length, and pupils that are not where a thin lens has them.
-_RELATIVE_SD = 0.05
+_RELATIVE_SD, _FOCAL_LENGTH_SD = 0.05, 0.03
+_USUAL_MAGNIFICATION = 0.035  # of a chart from A0 to A3 that fills a full frame
 
 
 def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Quantity, Quantity] | None:
@@ -17,8 +18,7 @@ def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Q
 
     With 1/v = 1/f − 1/u, an object nearer by the share s moves its image back by v·m·s.
     """
-    seen = [one.traits.keystone for one in measurements if one.traits and one.traits.keystone]
-    keystone = [pooled(shares) for shares in zip(*seen, strict=True)]
+    keystone = _keystone(measurements)
     ratio, focal_length_mm = magnification(result), result.identity.focal_length_mm
     if not (keystone and ratio and focal_length_mm):
         return None
@@ -28,3 +28,26 @@ def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Q
         for share in keystone
     )
     return right, down
+
+
+def skew_deg(result: Result, measurements: Sequence[Measurement]) -> tuple[Quantity, Quantity] | None:
+    """How far the camera is turned from square to the target: to the sensor's right, and to its top."""
+    keystone, focal_length_mm = _keystone(measurements), result.identity.focal_length_mm
+    if not (keystone and focal_length_mm):
+        return None
+    ratio = magnification(result)
+    per_share = focal_length_mm * (1 + (ratio or _USUAL_MAGNIFICATION)) / result.sensor.geometry.corner_mm
+    relative_sd = math.hypot(_FOCAL_LENGTH_SD, 0 if ratio else _USUAL_MAGNIFICATION)
+    yaw, pitch = (
+        Quantity(
+            sign * math.degrees(math.atan(per_share * share.value)),
+            math.degrees(per_share * math.hypot(share.sd, relative_sd * share.value)),
+        )
+        for sign, share in zip((-1, 1), keystone, strict=True)
+    )
+    return yaw, pitch
+
+
+def _keystone(measurements: Sequence[Measurement]) -> list[Quantity]:
+    seen = [one.traits.keystone for one in measurements if one.traits and one.traits.keystone]
+    return [pooled(shares) for shares in zip(*seen, strict=True)]

@@ -68,11 +68,11 @@ def tilt(surface: FocalSurface) -> Finding:
     if surface.skew_um:
         skew = FieldVector(*surface.skew_um).size
         figures["panel_skew_taken_out_um"] = skew
-        text += f" The panel's skew made another {with_margin(skew, 'µm')}, which is taken out."
+        text += f" The target's skew made another {with_margin(skew, 'µm')}, which is taken out."
     else:
         text += (
             " Stars have no skew. Any of a chart or a panel is still in this: taking it out needs a panel, "
-            "the focal length and µm per step."
+            "or a regular chart's period, and the focal length and µm per step."
         )
     text += " One mounting cannot tell a tilted lens from a tilted mount or sensor."
     return Finding(name, surface.f_number, arrow.is_clear, text, figures)

@@ -17,9 +17,9 @@ from mtflab.esfr.chart_grid import ChartGrid, chart_grid
 from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.readings import EdgeReadings
 from mtflab.esfr.shapes import find_shapes
+from mtflab.results.aberrations import Aberrations, Curves, Quantity
 from mtflab.results.mtf import Flag
 from mtflab.results.psfs import Lattice
-from mtflab.results.aberrations import Curves, Quantity, Aberrations
 from mtflab.stats.bases import field_places, polynomials, products
 
 # An edge that meets the pixels at few phases, or faces neither direction, still has a place.
@@ -109,7 +109,9 @@ def _smooth_shifts(edges: EdgeReadings, geometry: Geometry, places: Array) -> Ar
 
 def _perspective(framing: _Framing, heights: Array, f_number: float | None) -> Perspective:
     grid = framing.grid
-    return perspective(framing.points, grid.sites, grid.lattice.spacing_px, framing.blur_px, heights, f_number)
+    return perspective(
+        framing.points, grid.sites, grid.lattice.spacing_px, framing.blur_px, heights, f_number
+    )
 
 
 def _edges_as_points(edges: dict[str, EdgeReadings], main: str, geometry: Geometry) -> Centroids | None:

@@ -37,10 +37,7 @@ _WELL_COVERED = 0.7
 
 def clean_share(flags: Array) -> float:
     """Of the edges, those with even areas on both sides: most of a chart's, and few of a scene's."""
-    # Oblique edges are not read, so they are taken to be like the others that had room.
-    read = flags[~np.isin(flags, (Flag.CROWDED, Flag.OBLIQUE))]
-    unclean = np.count_nonzero(np.isin(read, (Flag.FAINT, Flag.RAGGED))) / max(len(read), 1)
-    return float(np.mean(flags != Flag.CROWDED) * (1 - unclean))
+    return float(np.mean(~np.isin(flags, (Flag.CROWDED, Flag.FAINT, Flag.RAGGED))))
 
 
 def is_no_chart(flags: Array) -> bool:

@@ -16,10 +16,10 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
 from mtflab.esfr import advice
+from mtflab.esfr.aberrations import chart_aberrations
 from mtflab.esfr.coma import fit_axial_coma_px
 from mtflab.esfr.field_fit import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD, EdgeFieldFit, fit_field
 from mtflab.esfr.readings import EdgeReadings, nearest_directions, read_edges
-from mtflab.esfr.aberrations import chart_aberrations
 from mtflab.frames.decode import FrameError
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import FrameInfo
@@ -80,7 +80,9 @@ def measure_edges(
             raise InputError(f"No field can be measured from {frames[0].path.name}. {inspector.objection}")
         if not paths:
             raise InputError(advice.refusal(frames, left_out[frames[0].path]))
-        edges = {channel: EdgeReadings.joined([found[path][channel] for path in paths]) for channel in channels}
+        edges = {
+            channel: EdgeReadings.joined([found[path][channel] for path in paths]) for channel in channels
+        }
         frame_of = np.repeat(np.arange(len(paths)), [len(found[path][main].flags) for path in paths])
         soft = _shaken_frames(edges[main], frame_of, paths, geometry, frequencies * geometry.pitch_mm)
         fields: dict[str, MtfField] = {}

@@ -91,7 +91,8 @@ def read_edges(
     flags = np.select([crowded, np.abs(off) > np.radians(MOST_OBLIQUE_DEG)], [Flag.CROWDED, Flag.OBLIQUE])
     flags[traced[too_ragged(traces.wander_px, blur_px[traced])]] = Flag.RAGGED
     on_edge_px[flags == Flag.RAGGED] = np.nan
-    traces, measured = traces.take(flags[traced] == 0), flags == 0
+    measured = np.isin(flags, (0, Flag.OBLIQUE))
+    traces = traces.take(measured[traced])
 
     def spread(values: Array, blank: float = 0.0) -> Array:
         of_all = np.full((len(flags), *values.shape[1:]), blank)

@@ -35,7 +35,9 @@ class ChartShapes:
         return len(self.middle_px)
 
 
-def find_shapes(found: EdgeSegments, on_edge_px: Array, normal: Array, geometry: Geometry) -> ChartShapes | None:
+def find_shapes(
+    found: EdgeSegments, on_edge_px: Array, normal: Array, geometry: Geometry
+) -> ChartShapes | None:
     """Dark ones and bright ones, so every cell of a checkerboard. None if too few are whole.
 
     `found` are the edges from end to end. `on_edge_px` is an exact place on each, or NaN.

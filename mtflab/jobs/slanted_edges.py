@@ -7,19 +7,17 @@ from pathlib import Path
 from typing import Unpack
 
 from mtflab.core.channels import chosen_channels
-from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.signatures import spelled_out
 from mtflab.diagnosis.focal_surface import PEAK_FREQUENCIES_LP_MM
-from mtflab.esfr.advice import CHART_NOTE
 from mtflab.esfr.focus_positions import focus_positions
 from mtflab.esfr.pipeline import measure_edges
 from mtflab.frames.frame import FrameInfo
 from mtflab.jobs.analysis.bracket_frames import Bracketing, Measure
 from mtflab.jobs.analysis.brackets import bracket_result
+from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses
-from mtflab.jobs.analysis.labels import identity_of, provenance_now
 from mtflab.jobs.analysis.options import BracketOptions, Given, Input, paths_and_frames
 from mtflab.jobs.analysis.tasks import run_and_publish
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
@@ -31,6 +29,8 @@ def edges(
     inputs: Input | Iterable[Input],
     out: str | Path | None = None,
     *,
+    period: float | str | None = None,
+    distance: float | str | None = None,
     camera_jpeg: bool = False,
     progress: Progress = SILENT,
     **input_options: Unpack[BracketOptions],
@@ -44,6 +44,11 @@ def edges(
     out : path, optional
         A folder for the result and its report. Several lenses get a subfolder each.
         Without it nothing is written, and `Result.save` can do so later.
+    period : float or str, optional
+        Of a regular chart, in mm: from the middle of one square to the next, or a checkerboard's side.
+    distance : float or str, optional
+        From the sensor to the chart, in mm or as `1.5m`. This or `period` lets the chart's skew be taken
+        out of the lens's tilt.
     camera_jpeg : bool
         Measure JPEGs as the camera processed them. Such a result is never judged.
     progress : Progress, optional
@@ -66,6 +71,7 @@ def edges(
     given, (paths, frames) = Given.of(input_options), paths_and_frames(inputs)
     given = replace(given, reading=replace(given.reading, camera_jpeg=camera_jpeg))
     labels, charted = given.labels, given.frequencies_lp_mm or DEFAULT_FREQUENCIES_LP_MM
+    scale = ChartScale.of(period, distance)
     if (bracketing := Bracketing.of(input_options)) and camera_jpeg:
         raise InputError("--through-focus needs RAW frames: a JPEG's sharpening hides how its blur grows.")
 
@@ -77,16 +83,15 @@ def edges(
         measure = partial(measure_edges, channels=chosen, charted_lp_mm=kept, progress=progress)
 
         def assemble(measurements: Sequence[Measurement]) -> Result:
-            parts = provenance_now("edges", shot, labels, {}), identity_of(shot, labels), sensor
-            return Result(*parts, tuple(measurements), charted, notes=(CHART_NOTE,))
+            return chart_result(sensor, shot, measurements, charted, labels, scale)
 
         if bracketing:
             once = _remembering(partial(measure, is_defocused=True))
             sort = partial(focus_positions, measure=once)
-            result = bracket_result(lens, bracketing, sort, once, lambda frames, _: measure(frames), assemble)
-            return replace(result, doubts=(*result.doubts, Doubt(Code.SKEW_IN_TILT, of_sweep=True)))
+            return bracket_result(lens, bracketing, sort, once, lambda frames, _: measure(frames), assemble)
         measurements, failures = lens.measure(measure)
-        return replace(assemble(measurements), notes=(CHART_NOTE, *lens.notes), doubts=tuple(failures))
+        result = assemble(measurements)
+        return replace(result, notes=(*result.notes, *lens.notes), doubts=tuple(failures))
 
     lenses, refused = loose_lenses([*paths, *frames], given, progress, through_focus=bool(bracketing))
     tasks = [lens.task(partial(analyse, lens)) for lens in lenses] + refused

@@ -120,7 +120,7 @@ def _quantity(result: Result) -> str:
 
 def _glare(result: Result) -> str:
     spacings_px = [m.lattice.spacing_px for m in result.measurements if m.lattice]
-    if not spacings_px:
+    if not spacings_px or result.provenance.method == "edges":
         return "Light scattered beyond the patch that each sample is read from is not counted."
     half_px = float(np.median(spacings_px)) / 2
     return (

@@ -95,7 +95,7 @@ def _entries(result: Result, note: Callable[[str], None]) -> Iterator[Element]:
     if not fits:
         raise InputError(
             f"{_title(result)} has no curves of distortion, lateral colour or vignetting that reach the "
-            "corner. They come from `extract`, on frames that a pinhole panel fills."
+            "corner. They come from frames that a pinhole panel or a regular chart fills."
         )
     note(f"{_title(result)}: lensfun's models follow the measured {', '.join(fits)}.")
 

@@ -124,7 +124,10 @@ class Rig:
         """The noiseless mosaic of the panel, the stars or the chart, on which 1 is full scale at ISO 100."""
         if period_px := self.settings.scene.squares_px:
             light = upset.exposure_s * upset.lamp * self.settings.scene.brightness
-            period_px, turn_deg = period_px * np.exp(self._growth(imager)), self.settings.scene.squares_turn_deg
+            period_px, turn_deg = (
+                period_px * np.exp(self._growth(imager)),
+                self.settings.scene.squares_turn_deg,
+            )
             return _squares_per_s(imager, period_px, upset.streak_px, self.view, turn_deg) * np.float32(light)
         renderer = self.renderer(imager)
         sources = renderer.sources

@@ -29,6 +29,23 @@ def edges(
             "per pixel. A plain picture is taken as linear.",
         ),
     ] = None,
+    period: Annotated[
+        str | None,
+        Option(
+            "--period",
+            metavar="MM",
+            help="From the middle of one square to the next, or a checkerboard's side. With it, the chart's "
+            "skew is taken out of the lens's tilt.",
+        ),
+    ] = None,
+    distance: Annotated[
+        str | None,
+        Option(
+            "--distance",
+            metavar="LENGTH",
+            help="From the sensor to the chart, as 1.5m. It serves for --period.",
+        ),
+    ] = None,
     camera_jpeg: Annotated[
         bool,
         Option("--camera-jpeg", help="Measure JPEGs, with the camera's processing. They are never judged."),
@@ -36,8 +53,9 @@ def edges(
     **shared: Unpack[options.BracketFlags],
 ) -> None:
     """Measure MTF from the slanted edges of a chart, or from one edge."""
+    chart = {"period": period, "distance": distance}
     if roi is not None:
-        reading = {name: value for name, value in shared.items() if value is not None}
+        reading = {name: value for name, value in (shared | chart).items() if value is not None}
         if inputs[1:] or reading.keys() - options.ReadingFlags.__optional_keys__:
             raise InputError(
                 "--roi takes one image, and of the other options only --out, --pixel-pitch, and those "
@@ -51,7 +69,7 @@ def edges(
     from mtflab import jobs
     from mtflab.cli.analysing import run_analysis
 
-    run_analysis(jobs.edges, inputs, out, camera_jpeg=camera_jpeg, **shared)
+    run_analysis(jobs.edges, inputs, out, camera_jpeg=camera_jpeg, **chart, **shared)
 
 
 def _one_edge(image: Path, roi: str, out: Path | None, **reading: Any) -> None:
