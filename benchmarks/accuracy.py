@@ -1,6 +1,9 @@
 """How far `mtf.csv` lies from the truth, on simulated brackets with every fault switched on.
 
 python -m benchmarks.accuracy [LENS...] [--seed N] [--clean]
+
+The pixels are 4.14 µm wide. The faults are lamp drift and flicker, wrong shutter times, hot pixels, 0.3 px of
+jitter, 1 px of drift, clipped black, nonlinearity and one shaken frame.
 """
 
 import argparse

@@ -1,6 +1,12 @@
 """Autofocus on seeded lenses, drives and starts, against the best true MTF at 40 lp/mm in reach.
 
 `python -m benchmarks.autofocus [--cache FOLDER]`, where FOLDER keeps the defocus calibrations.
+
+The cost counts from the best focus that the drive can reach, and every shutter release counts as a frame. The
+search confirms on a probability, so a focus that costs more than 0.02 is rare but not impossible.
+
+The seeds are not wholly held out: they guided the rule on a dropped step, and that on a drive that seems
+stuck. The traced designs set the range of the model lenses.
 """
 
 import argparse

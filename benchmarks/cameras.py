@@ -1,7 +1,7 @@
 """Does each of 20 cameras' listings give a correct plan, or the right instruction?
 
-The expectations come from reading each listing. After `doctor` has judged it, an operator does as told, and
-the real driver runs a short session on a stand-in for libgphoto2 that plays the listing.
+Nineteen listings are of real bodies, and one is built from libgphoto2's source. After `doctor` has judged a
+listing, a stand-in operator does as told before the session.
 """
 
 import tempfile

@@ -3,6 +3,12 @@
 python -m benchmarks.designs [DESIGN... | tuning | held-out] [--methods extract edges] [--apertures open 5.6]
                              [--cache FOLDER]
 Rendering takes about 40 CPU minutes and the analysis 3. The cache keeps frames and truths, in 6 GB.
+
+Shares within two sd are pooled over the designs, and a single design can fall short of them, most of all wide
+open in the last tenth of the field. A share above 0.99 misses because the sd is then wider than it need be.
+
+For `extract` the held-out half is an independent check. For `edges` it is not wholly so: normal-54-f1.8 and
+gauss-58-f1.2 guided the method, and the pooled share of all fourteen set its least sd.
 """
 
 import argparse

@@ -10,6 +10,10 @@ the lens's whole field.
 The truth is where the forward model's MTF peaks, at the frequency that the diagnosis states, searched at
 exact places with a square panel. The true tilt is that surface's: the injected tilt, plus what decentring a
 curved field adds to it.
+
+The points end about 90% of the way to the corner, so the curvature there is extrapolated. The scale reads up
+to 2% high, since the simulated lens works at its marked f-number at any distance. A finding that stops short
+of the corner counts as a miss. One of the lenses guided the rule for where to stop.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Does a whole `acquire` through each plain driver, killed and resumed, give the simulated bench's result?"""
+"""Does a whole `acquire` through each plain driver, killed and resumed, give the simulated bench's result?
+
+The sensor is tiny, so most of each difference is the noise of the analysis. A second unbroken run shows how
+large that is.
+"""
 
 import argparse
 import tempfile

@@ -1,8 +1,10 @@
 """`mtflab extract` on simulated 50 MP frames, against merely decoding them and against peers; and start-up.
 
 python -m benchmarks.extract_speed [PART...] [--inputs FOLDER] [--small]
-
 The parts are startup, bracket, compressed, many and psfex. The folder is that of `benchmarks.speed`.
+
+A bracket is 40 frames in three channels, report included. The tenfold one is those ten times over, and the
+compressed one is 4 frames ten times over. dcraw is timed on 4 frames.
 dcraw, source-extractor and psfex are Debian packages; a peer that is absent fails the run.
 """
 

@@ -2,6 +2,8 @@
 
 python -m benchmarks.formats [figures] [stars] [speed] [x-trans]
 About 2 CPU minutes, and 4 more for X-Trans.
+
+Where the time misses its target, the library only copies memory, and mtflab must also convert it.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Whether `extract` refuses frames of two lenses or two focus settings, and only those.
 
 python -m benchmarks.mixed_frames [--lenses N] [--first-seed N]
+
+A clean set is refused where its lattice has a whole-pixel spacing and no roll. A single frame of a decentred
+copy can pass for an accident. It is then left out and named, and the result is that of the other frames.
 """
 
 import argparse

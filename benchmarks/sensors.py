@@ -3,6 +3,14 @@
 python -m benchmarks.sensors [DESIGN... | tuning | held-out] [--effects NAME... clean]
                              [--methods extract edges] [--apertures open 5.6] [--cache FOLDER]
 It shares its cache with `benchmarks.designs`. With that filled, it takes about 30 CPU minutes.
+
+The whole field lies on 3000 x 2000 pixels, with holes 109 px apart. Some effects are simulated at f/5.6
+alone. Each must be covered by the sd, or refused. `haze-30-150` is 30% of the light in a halo whose sd is 150
+px. Haze is measured from four opaque patches, under uneven stray light that is several times as bright as the
+glare, and the widest halo is hard to tell from that light's own shape.
+
+Four of the 200 clean sets guided development, so they are no independent check. The real frames meet only the
+tests of their pixels.
 """
 
 import shutil

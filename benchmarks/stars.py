@@ -1,6 +1,6 @@
 """Real point sources: two disjoint halves of six night-sky frames must agree, and hot pixels must not count.
 
-The frames are the European Space Agency's (tetra3, Apache-2.0), and are kept outside the project.
+The frames are licensed under Apache-2.0, and are kept outside the project.
 """
 
 import itertools

@@ -1,6 +1,10 @@
 """Whether a stored result survives damage, a full disk, a kill and a second job.
 
 python -m benchmarks.storage
+
+A fault is a crash, a changed figure, an unclear refusal, a lost or mixed output, or a hidden file that the
+next job does not clear. Results that the released code wrote are held to the figures that it read from them.
+No test cuts the power.
 """
 
 import json

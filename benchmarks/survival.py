@@ -1,6 +1,8 @@
 """Runs that are killed, or meet a fault at each kind of step, lose nothing and end in the same result.
 
 `python -m benchmarks.survival [KILLS]`; with a number, only that many kills and no faults.
+
+The baseline was stored with an earlier focus search and field model.
 """
 
 import argparse

@@ -1,4 +1,10 @@
-"""Sound and faulty copies, crossed with a shop's mistakes, through the command line."""
+"""Sound and faulty copies, crossed with a shop's mistakes, through the command line.
+
+The cases go through `acquire`, `--batch`, `extract`, `edges` and `check`. Most add one of a shop's mistakes,
+such as a swapped lens, a clipped aperture, a lost file or an interruption. A faulty lens that does not fail
+is too close to call or is not judged, so it does not pass either. One case guided the rule on dark frames, so
+the cases are not wholly held out.
+"""
 
 import argparse
 from collections import Counter
