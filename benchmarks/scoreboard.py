@@ -4,7 +4,8 @@
     board.lower("mean error", error(board.arguments.seed), "µm", target=5)
     board.finish()
 
-A figure's name is its key in the baseline, so it must hold no measured value.
+A figure's name is its key in the baseline, so it must hold no measured value. docs/validation.md quotes the
+method and the benchmark's docstring, and makes a table of names of the form `CASE: MEASURE`.
 """
 
 import argparse
@@ -84,7 +85,7 @@ class Scoreboard:
             print(f"{heading}: {len(lines) or 'none'}", *lines, sep="\n  ")
         if self.arguments.store_baseline:
             write_baseline(Baseline(self._title, self._method, self._chosen, figures), self._path)
-            print(f"Stored {len(figures)} figures in {self._path}")
+            print(f"Stored {len(figures)} figures in {self._path}. Now run: python -m manual")
             # What is stored is accepted, but no later run could equal a figure that is not a number.
             worse = [one for one in figures if one.is_worse_than(one.value)]
         sys.exit(1 if worse else 0)

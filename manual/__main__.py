@@ -3,7 +3,7 @@
 import argparse
 
 from manual import CHECKOUT, pages
-from manual.generated import regenerated
+from manual.generated import regenerated, unexplained
 
 if __name__ == "__main__":
     argparse.ArgumentParser("python -m manual", description=__doc__).parse_args()
@@ -12,3 +12,5 @@ if __name__ == "__main__":
         if (new := regenerated(old)) != old:
             page.write_text(new, encoding="utf-8")
             print(f"Rewrote {page.relative_to(CHECKOUT)}")
+        for name in unexplained(new):
+            print(f"Write what {name} means in {page.relative_to(CHECKOUT)}")

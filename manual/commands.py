@@ -33,7 +33,9 @@ def reference() -> str:
         (f"[`{name}`](#{anchor(name)})", command.help.split("\n\n")[0]) for name, command in commands.items()
     ]
     sections = [_section(name, command, shared) for name, command in commands.items()]
-    return "\n\n".join([table(("Command", "Does"), contents), *sections, "## Shared options", table(_HEAD, shared)])
+    return "\n\n".join(
+        [table(("Command", "Does"), contents), *sections, "## Shared options", table(_HEAD, shared)]
+    )
 
 
 def _section(name: str, command: Any, shared: list[tuple[str, str, str]]) -> str:
@@ -44,7 +46,11 @@ def _section(name: str, command: Any, shared: list[tuple[str, str, str]]) -> str
     if own := [row for row in rows if row not in shared]:
         parts.append(table(_HEAD, own))
     if common := [f"`{one.opts[0]}`" for one in parameters if _row(one) in shared]:
-        parts.append(textwrap.fill(f"[Shared options](#shared-options): {', '.join(common)}.", 120, break_on_hyphens=False))
+        parts.append(
+            textwrap.fill(
+                f"[Shared options](#shared-options): {', '.join(common)}.", 120, break_on_hyphens=False
+            )
+        )
     return "\n\n".join(parts)
 
 

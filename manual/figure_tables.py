@@ -79,7 +79,11 @@ def _listed(cases: dict[str, Cells]) -> list[tuple[str, list[Figure]]]:
     keys = [(measure, shown(some), _targets(some)) for _, measure, some in rows]
     commonest, count = Counter(keys).most_common(1)[0]
     same = [row for row, key in zip(rows, keys, strict=True) if key == commonest and count > _LONG // 2]
-    listed = [(_joined(case, some, measure), some) for case, measure, some in rows if (case, measure, some) not in same]
+    listed = [
+        (_joined(case, some, measure), some)
+        for case, measure, some in rows
+        if (case, measure, some) not in same
+    ]
     if same:
         label = f"each of {count} {'other ' * bool(listed)}cases: {commonest[0]}"
         listed.append((label, [figure for *_, some in same for figure in some]))
@@ -105,7 +109,9 @@ def _by_case(cases: dict[str, Cells], measures: list[str]) -> str:
     if len(cases) > _LONG:  # keep what has a target, and the errors themselves
         measures = [one for one in measures if one == measures[0] or targets[one] or one.startswith("mean")]
     uniform = {
-        measure: all(_targets(cells[measure]) == targets[measure] for cells in cases.values() if measure in cells)
+        measure: all(
+            _targets(cells[measure]) == targets[measure] for cells in cases.values() if measure in cells
+        )
         for measure in measures
     }
 

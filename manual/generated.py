@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from manual import commands, keys, validation
+from manual.markdown import rows_of
 
 BLOCK = re.compile(r"^<!-- (?!end)(\w+) ?(.*?) -->\n((?s:.*?))^<!-- end -->$", re.M)
 
@@ -23,3 +24,9 @@ def regenerated(page: str) -> str:
         return f"{block[0].splitlines()[0]}\n\n{writers[kind](argument, old)}\n\n<!-- end -->"
 
     return BLOCK.sub(filled, page)
+
+
+def unexplained(page: str) -> list[str]:
+    """The keys and doubts whose last column nobody has written yet."""
+    tables = [table for kind, _, table in BLOCK.findall(page) if kind in ("keys", "doubts")]
+    return [row[0] for table in tables for row in rows_of(table) if not row[-1]]

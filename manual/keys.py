@@ -62,7 +62,9 @@ def _meanings(old: str) -> dict[str, str]:
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    is_plain = isinstance(field.default, int | float) or (isinstance(field.default, str | tuple) and field.default)
+    is_plain = isinstance(field.default, int | float) or (
+        isinstance(field.default, str | tuple) and field.default
+    )
     return f"`{_as_yaml(field.default)}`" if is_plain else ""
 
 
@@ -77,7 +79,7 @@ def _as_yaml(value: Any) -> str:
 def _allowed(field: FieldInfo) -> str:
     parts = list(_parts(field))
     if choices := [one for part in parts if get_origin(part) is Literal for one in get_args(part)]:
-        return ", ".join(f"`{one}`" for one in dict.fromkeys(choices))
+        return ", ".join(f"`{one}`" for one in dict.fromkeys(choices)) + " or a number" * (float in parts)
     bounds = {
         name: _as_yaml(getattr(part, name))
         for part in parts

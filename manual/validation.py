@@ -26,7 +26,11 @@ _TOPICS = {
 # What was measured, its benchmark, and a pattern for the names of its figures.
 _HEADLINES = (
     ("A pinhole panel, through six model lenses", "accuracy", "*, green: mean error"),
-    ("A pinhole panel, through the worst of 14 ray-traced designs", "designs", "extract, all, green, mean error of*"),
+    (
+        "A pinhole panel, through the worst of 14 ray-traced designs",
+        "designs",
+        "extract, all, green, mean error of*",
+    ),
     ("A printed chart, through the worst of those designs", "designs", "edges, all, green, mean error of*"),
     ("Eight photographs, read by the CNN", "estimate_accuracy", "*-f*, eight photographs: mean error"),
 )
@@ -38,7 +42,9 @@ def benchmarks() -> str:
         by_topic["Speed" if _place(name, _SPEED) is not None else _topic(name)].append(name)
     overview, sections = [], []
     for topic, names in by_topic.items():
-        stored = {name: read_baseline(path) for name in names if (path := BASELINES / f"{name}.json").exists()}
+        stored = {
+            name: read_baseline(path) for name in names if (path := BASELINES / f"{name}.json").exists()
+        }
         names.sort(key=lambda name: (name not in stored, _place(name, _TOPICS[topic])))
         overview += [_overview_row(stored[name]) for name in names if name in stored]
         sections += [f"## {topic}"] * bool(names) + [_section(name, stored.get(name)) for name in names]
@@ -51,7 +57,9 @@ def headlines() -> str:
         baseline = read_baseline(BASELINES / f"{name}.json")
         figures = [one for one in baseline.figures if fnmatchcase(one.name, pattern)]
         if not figures:
-            raise LookupError(f"No figure of {name} is named like '{pattern}'. Mend _HEADLINES in {__file__}.")
+            raise LookupError(
+                f"No figure of {name} is named like '{pattern}'. Mend _HEADLINES in {__file__}."
+            )
         link = f"[{label}](docs/validation.md#{anchor(baseline.title)})"
         rows.append((link, _inputs([one.real for one in figures]), shown(figures)))
     return table(("Measured from", "Inputs", "Mean error in MTF"), rows)
@@ -83,7 +91,9 @@ def _section(name: str, baseline: Baseline | None) -> str:
     summary, *paragraphs = _docstring(name).split("\n\n")
     command = f"python -m benchmarks.{name}"
     if baseline is None:
-        return f"### {name}\n\n" + _wrapped(f"{summary} Run `{command}`. It has no baseline, so no figure is quoted.")
+        return f"### {name}\n\n" + _wrapped(
+            f"{summary} Run `{command}`. It has no baseline, so no figure is quoted."
+        )
     method = [baseline.method, *(one for one in paragraphs if "python -m" not in one)]
     real = [one.real for one in baseline.figures]
     settings = ", ".join(f"`{key}={shlex.quote(str(value))}`" for key, value in baseline.arguments.items())

@@ -9,6 +9,7 @@ import pytest
 import tifffile
 import typer
 
+from manual.generated import regenerated, unexplained
 from mtflab.cli.app import build_app, main
 from mtflab.config.camera_profile import load_profile
 from mtflab.config.limits import Limits
@@ -61,6 +62,16 @@ def test_readme_commands_and_python_examples_run(tmp_path, monkeypatch, capsys):
     assert examples
     for page, example in examples:
         exec(compile(example, str(page), "exec"), {})
+
+
+@each_page
+def test_generated_parts_are_current(page):
+    text = page.read_text(encoding="utf-8")
+    assert regenerated(text).splitlines() == text.splitlines(), "Run: python -m manual"
+
+
+def test_every_key_and_doubt_is_explained():
+    assert [row for page in PAGES for row in unexplained(page.read_text(encoding="utf-8"))] == []
 
 
 @each_page
