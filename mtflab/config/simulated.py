@@ -56,7 +56,7 @@ def _keys_are_known(kind: type[Lens], given: object) -> object:
 def _lens_is_possible(lens: Lens) -> Lens:
     for key, value in vars(lens).items():
         low, high = _LENS_LIMITS.get(key, (-_LARGEST_TERM, _LARGEST_TERM))
-        terms = () if isinstance(value, Path) else value if isinstance(value, tuple) else [value]
+        terms = () if isinstance(value, Path | str) else value if isinstance(value, tuple) else [value]
         if not all(low <= term <= high for term in terms):
             raise key_error(key, f"Must lie between {low:g} and {high:g}.")
     return lens

@@ -14,10 +14,15 @@ def phasors(cycles: Array) -> Array:
     return waves
 
 
-def disc_otf(diameter_px: float, cycles_px: Array) -> Array:
+def disc_otf(diameter_px: float | Array, cycles_px: Array) -> Array:
     """Of a uniform disc, such as a pinhole's geometric image."""
     argument = np.maximum(np.pi * diameter_px * cycles_px, 1e-9)
     return 2 * j1(argument) / argument
+
+
+def ellipse_otf(axes_px: Array, fx_per_px: Array, fy_per_px: Array) -> Array:
+    """Of a disc that is stretched so that two square diameters become the complex `axes_px` (2, ...)."""
+    return disc_otf(1.0, np.hypot(*(axis.real * fx_per_px + axis.imag * fy_per_px for axis in axes_px)))
 
 
 def diffraction_limit(shares_of_cut_off: Array) -> Array:

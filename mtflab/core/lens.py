@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 REFERENCE_WAVELENGTH_NM = 550.0
+Projection = Literal["rectilinear", "stereographic", "equidistant", "equisolid", "orthographic"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Lens:
     longitudinal_colour_um: tuple[float, ...] = ()  # focus
     lateral_colour_um: tuple[float, ...] = ()  # image height
 
+    projection: Projection = "rectilinear"  # the others are fisheyes'. Distortion counts from it
     distortion_percent: float = 0.0  # negative is barrel; as field radius²
     distortion4_percent: float = 0.0
     distortion_centre: tuple[float, float] = (0.0, 0.0)  # in corner distances

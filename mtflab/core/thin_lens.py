@@ -2,6 +2,9 @@
 
 import math
 
+# From this magnification on, the working f-number exceeds the marked one by more than marks are rounded.
+CLOSE_UP = 0.1
+
 
 def distance_for(magnification: float) -> float:
     return (1 + magnification) ** 2 / magnification
@@ -11,6 +14,11 @@ def magnification_at(distance: float) -> float:
     """Nothing focuses nearer than four focal lengths, where this gives 1."""
     half_sum = max(distance / 2 - 1, 1)  # (m + 1/m) / 2
     return half_sum - math.sqrt(half_sum**2 - 1)
+
+
+def working_f_number(f_number: float, magnification: float) -> float:
+    """Of the cone of light at the sensor. Short of a close-up, the marked f-number stands for it."""
+    return f_number * (1 + magnification) if magnification >= CLOSE_UP else f_number
 
 
 def defocus_um_per_blur_um(f_number: float) -> float:

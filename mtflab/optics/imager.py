@@ -1,6 +1,7 @@
 """The forward model: a lens at one aperture and focus, on a sensor. See docs/methods/simulation.md."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import ModuleType
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import fft
 
 from mtflab.core.arrays import Array
 from mtflab.core.lens import Lens, TracedLens
+from mtflab.core.thin_lens import working_f_number
 from mtflab.optics import traced, transfer, wavefront
 from mtflab.optics.sensor import SensorModel
 from mtflab.optics.transfer import SURVEY_RAYS, Beam, FrequencyGrid, SpectralLine
@@ -29,6 +31,11 @@ class Imager:
     sensor: SensorModel
     f_number: float
     focus_um: float = 0.0  # how far the sensor lies behind the paraxial focus of the centre at 550 nm
+    magnification: float = 0.0  # a close-up narrows the cone of light. The lens's terms hold at that distance
+
+    @property
+    def working_f_number(self) -> float:
+        return working_f_number(self.f_number, self.magnification)
 
     def mtf(
         self, x_px: ArrayLike, y_px: ArrayLike, frequencies_lp_mm: ArrayLike, channel: str = "green"
@@ -121,7 +128,8 @@ class Imager:
         curvature, slope, _ = np.polyfit(trials_um, squares, 2)
         best_um = -slope / (2 * curvature)
         if frequency_lp_mm is not None:
-            reach_um = abs(self.lens.spherical_um) + abs(self.lens.spherical5_um) + 10 * self.f_number
+            reach_um = abs(self.lens.spherical_um) + abs(self.lens.spherical5_um)
+            reach_um += 10 * self.working_f_number
             reach_um += abs(best_um) * isinstance(self.lens, TracedLens)  # it was traced near its best focus
             for step_um in (reach_um / 12, reach_um / 144):
                 trials_um = best_um + step_um * np.arange(-12, 13)
@@ -151,7 +159,7 @@ class Imager:
 
     def illumination(self, x_px: Array, y_px: Array) -> Array:
         """Relative to the centre."""
-        return self._optics.illumination(self.lens, self.f_number, *self._field(x_px, y_px))
+        return self._optics.illumination(self._extended, self.working_f_number, *self._field(x_px, y_px))
 
     @property
     def corner_px(self) -> float:
@@ -160,6 +168,10 @@ class Imager:
     def _field(self, x_px: ArrayLike, y_px: ArrayLike) -> tuple[Array, Array]:
         centre_x, centre_y = self.sensor.geometry.centre_px
         return np.subtract(x_px, centre_x) / self.corner_px, np.subtract(y_px, centre_y) / self.corner_px
+
+    @cached_property
+    def _extended(self) -> Lens:
+        return replace(self.lens, open_f_number=working_f_number(self.lens.open_f_number, self.magnification))
 
     @property
     def _optics(self) -> ModuleType:
@@ -183,11 +195,11 @@ class Imager:
             SpectralLine(
                 nm / 1000,
                 weight / total,
-                self._optics.wavefront_at(self.lens, x, y, self.focus_um, nm, origin_nm),
+                self._optics.wavefront_at(self._extended, x, y, self.focus_um, nm, origin_nm),
             )
             for nm, weight in spectrum
         ]
-        return Beam(self._optics.pupil_at(self.lens, self.f_number, x, y), lines)
+        return Beam(self._optics.pupil_at(self._extended, self.working_f_number, x, y), lines)
 
     def _fixed_otf(self, fx_per_um: Array, fy_per_um: Array) -> Array:
         """The blurs that are the same everywhere."""

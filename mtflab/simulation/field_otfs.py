@@ -1,5 +1,6 @@
 """The OTFs of many places, held as weighted sums of a few, in the layout that `rendering` folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from mtflab.optics.imager import Imager
 from mtflab.simulation.exact_otfs import ExactOtfs
 
 _WHOLE_TERMS = 20
+# What the OTF of a place (x_px, y_px) is multiplied by: (band, row, column).
+Factor = Callable[[float, float], Array]
 
 
 @dataclass(frozen=True)
@@ -88,15 +91,16 @@ class OwnOtfs:
     otfs: ExactOtfs
     places_px: Array  # (point, 2)
     window: Window
-    factor: Array
+    factor: Factor
 
     def of(self, points: slice) -> Array:
-        otfs = (self.window.in_bands(self.otfs.at(*place)) for place in self.places_px[points].tolist())
-        return np.array([otf * self.factor for otf in otfs], np.complex64)
+        places = self.places_px[points].tolist()
+        otfs = [self.window.in_bands(self.otfs.at(*place)) * self.factor(*place) for place in places]
+        return np.array(otfs, np.complex64)
 
 
 def field_otfs(
-    imager: Imager, x_px: Array, y_px: Array, channel: str, window: Window, detail: Detail, factor: Array
+    imager: Imager, x_px: Array, y_px: Array, channel: str, window: Window, detail: Detail, factor: Factor
 ) -> FieldOtfs | OwnOtfs:
     """Each times `factor`. Interpolated from Chebyshev nodes, unless the places are fewer than those."""
     if isinstance(imager.lens, TracedLens) and detail is DETAILS["exact"]:
@@ -117,7 +121,7 @@ def field_otfs(
     otfs = np.empty((len(x_px), *window.fy_per_px.shape, len(window.fx_per_px)), np.complex64)
     for node, place in enumerate(zip(x_px, y_px, strict=True)):
         otfs[node] = window.otf(imager, *place, channel, detail.ray_density)
-        otfs[node] *= factor
+        otfs[node] *= factor(*place)
     middle = otfs[:, window.bands // 2, :, : window.size_px // 2]
     mixes = _principal_mixes(middle, window, detail.tolerance)
     low = _mix(mixes.T[_WHOLE_TERMS:], middle * Window(window.size_px, 1).taper[0])

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import fft
 
 from mtflab.core.arrays import Array
-from mtflab.core.fourier import disc_otf, phasors
+from mtflab.core.fourier import disc_otf, ellipse_otf, phasors
 from mtflab.frames.frame import Sensor
 from mtflab.optics.imager import Imager
-from mtflab.simulation.field_otfs import DETAILS, Window, field_otfs
+from mtflab.simulation.field_otfs import DETAILS, Factor, Window, field_otfs
 from mtflab.simulation.sources import Sources
 
 # Raw response to the lamp, as on a camera before white balance.
@@ -27,9 +27,7 @@ class Renderer:
         self._window = choose_window(imager, sources.spacing_px, self._sensor.channels)
         if self._window.bands == 1 and detail == "normal":
             detail = "draft"
-        window = self._window
-        cycles = np.hypot(window.fx_per_px, window.fy_per_px[..., None])
-        factor = window.taper * disc_otf(float(sources.diameter_px), cycles)
+        window, factor = self._window, _holes(sources, self._window)
         self._otfs = {
             channel: field_otfs(imager, sources.x_px, sources.y_px, channel, window, DETAILS[detail], factor)
             for channel in self._sensor.channels
@@ -99,6 +97,20 @@ class Renderer:
             for rows, columns in self._sensor.site_slices(channel):
                 np.subtract(psfs[:, rows, columns], floor, out=patches[batch, rows, columns])
         return far_light
+
+
+def _holes(sources: Sources, window: Window) -> Factor:
+    """The window's taper times the OTF of the hole that lies nearest to a place."""
+    taper, fx, fy, axes_px = window.taper, window.fx_per_px, window.fy_per_px[..., None], sources.axes_px
+    if axes_px is None:
+        alike = taper * disc_otf(float(sources.diameter_px), np.hypot(fx, fy))
+        return lambda x_px, y_px: alike
+
+    def own(x_px: float, y_px: float) -> Array:
+        nearest = np.argmin(np.hypot(sources.x_px - x_px, sources.y_px - y_px))
+        return taper * ellipse_otf(axes_px[nearest].astype(np.complex64), fx, fy)
+
+    return own
 
 
 def add_patch(image: Array, patch: Array, left: int, top: int) -> None:

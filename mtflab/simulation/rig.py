@@ -67,12 +67,11 @@ class Rig:
     @cached_property
     def best_focus_um(self) -> float:
         """Of the least RMS radius in the centre, at open aperture."""
-        return Imager(self.lens, self.sensor, self.lens.open_f_number).focused().focus_um
+        return self._imager(self.lens.open_f_number, 0.0).focused().focus_um
 
     def imager(self, f_number: float | None = None, defocus_um: float = 0.0) -> Imager:
         """The truth, with the panel's skew. `defocus_um` is from the best focus, away from the lens."""
-        focus_um = self.best_focus_um + defocus_um
-        imager = Imager(self.lens, self.sensor, f_number or self.lens.open_f_number, focus_um)
+        imager = self._imager(f_number or self.lens.open_f_number, self.best_focus_um + defocus_um)
         return imager if self.settings.scene.stars else self.view.tilted(imager)
 
     def true_mtf(
@@ -190,6 +189,10 @@ class Rig:
     @property
     def _layout(self) -> Sensor:
         return Sensor(self.sensor.width_px, self.sensor.height_px, self.sensor.pattern, self.sensor.pitch_um)
+
+    def _imager(self, f_number: float, focus_um: float) -> Imager:
+        magnification = 0.0 if self.settings.scene.stars else self.view.magnification
+        return Imager(self.lens, self.sensor, f_number, focus_um, magnification)
 
     def _growth(self, imager: Imager) -> float:
         return self.settings.drive.breathing_percent / 100 * (imager.focus_um - self.best_focus_um) / 100

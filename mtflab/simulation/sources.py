@@ -6,7 +6,7 @@ import numpy as np
 
 from mtflab.config.panel import PATCH_HOLES, Panel
 from mtflab.config.simulated import CameraPose, SimulatedScene
-from mtflab.core import thin_lens
+from mtflab.core import projections, thin_lens
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.devices.interfaces import CameraMoves
@@ -17,6 +17,8 @@ _LAMP_RATE = 2000.0
 _STAR_AREA_PX2 = 0.5  # the brightest star gives the light of a pinhole of this area
 _STAR_RANGE = 30  # brightest over faintest
 _FARTHEST = 1.35  # in corner distances
+_LEAST_BENDING_PERCENT = 10  # of distortion. With less, every hole is drawn as the one at the centre
+_WIDEST_DEG = 85  # from the axis: farther out, the holes of a flat panel crowd into a line
 _MARGIN_PX = 64  # points this far outside the frame still shine into it
 
 
@@ -30,6 +32,8 @@ class Sources:
     diameter_px: float
     spacing_px: float
     nominal_flux_per_s: float  # of a flawless one at the centre
+    # Complex (point, 2): the images of each hole's diameters along its row and column, where these differ.
+    axes_px: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -78,13 +82,13 @@ class PanelView:
         aim_right, aim_up = self.pose.aim_mm
         on_panel = np.stack([right_mm - aim_right, down_mm + aim_up, 0 * right_mm], axis=-1)
         x, y, z = (on_panel @ self.camera_axes).T
-        depth = np.where(z > -self.object_distance_mm / 2, z + self.object_distance_mm, np.nan)
+        depth = np.where(z > -0.9 * self.object_distance_mm, z + self.object_distance_mm, np.nan)
         return x / depth * self.image_distance_mm, y / depth * self.image_distance_mm
 
     def moved(self, moves: CameraMoves) -> CameraPose:
         """A turn is about the camera, so it also swings the aim across the panel."""
         pose, nearer = self.pose, 1 - min(moves.closer_share, 0.5)
-        swings_mm = self.object_distance_mm * np.tan(np.radians([moves.pan_right_deg, moves.tilt_up_deg]))
+        swings_mm = self.distance_mm * np.tan(np.radians([moves.pan_right_deg, moves.tilt_up_deg]))
         changes = {
             "yaw_deg": pose.yaw_deg + moves.pan_right_deg,
             "pitch_deg": pose.pitch_deg + moves.tilt_up_deg,
@@ -124,7 +128,20 @@ def pinholes(
     spacing_px /= imager.sensor.geometry.pitch_mm
     diameter_px = spacing_px * panel.hole_per_spacing
     rate = scene.brightness * np.pi / 4 * diameter_px**2
-    return _lit(imager, x_px[shown], y_px[shown], brightness[shown], rate, diameter_px, spacing_px, margin_px)
+    axes_px = None
+    if _bends(imager):
+        half = panel.hole_per_spacing / 2
+        left, right, top, bottom = (
+            [1, 1j] @ np.array(_on_sensor(imager, view, panel, columns + across, rows + down, growth))
+            for across, down in ((-half, 0), (half, 0), (0, -half), (0, half))
+        )
+        # A hole's light goes with the area of its image.
+        brightness *= ((right - left).conj() * (bottom - top)).imag / diameter_px**2
+        shown &= brightness > 0
+        axes_px = np.column_stack([right - left, bottom - top])[shown]
+    return _lit(
+        imager, x_px[shown], y_px[shown], brightness[shown], rate, diameter_px, spacing_px, margin_px, axes_px
+    )
 
 
 def patch_corners_px(imager: Imager, view: PanelView, panel: Panel, growth: float = 0.0) -> Array:
@@ -137,7 +154,7 @@ def patch_corners_px(imager: Imager, view: PanelView, panel: Panel, growth: floa
 
 def lamp_per_s(imager: Imager) -> float:
     """Full scales that a pixel at the centre would gather from the bare lamp, at a brightness of 1."""
-    return _LAMP_RATE / imager.f_number**2
+    return _LAMP_RATE / imager.working_f_number**2
 
 
 def _on_sensor(
@@ -150,6 +167,10 @@ def _on_sensor(
         (rows - (panel.rows - 1) / 2) * panel.spacing_mm,
     )
     near = np.hypot(x_mm, y_mm) < _FARTHEST * geometry.corner_mm
+    if _bends(imager):
+        tangents = np.hypot(x_mm, y_mm) / view.image_distance_mm
+        x_mm, y_mm = np.array([x_mm, y_mm]) * projections.stretch(imager.lens.projection, tangents)
+        near = (tangents < np.tan(np.radians(_WIDEST_DEG))) & (np.hypot(x_mm, y_mm) < _unfolded_mm(imager))
     centre_x, centre_y = geometry.centre_px
     px_per_mm = _breathing(imager, view, growth) / geometry.pitch_mm
     x_px, y_px = np.full((2, len(near)), np.nan)
@@ -157,6 +178,21 @@ def _on_sensor(
         centre_x + x_mm[near] * px_per_mm, centre_y + y_mm[near] * px_per_mm
     )
     return x_px, y_px
+
+
+def _bends(imager: Imager) -> bool:
+    lens = imager.lens
+    percent = abs(lens.distortion_percent) + abs(lens.distortion4_percent)
+    return lens.projection != "rectilinear" or percent >= _LEAST_BENDING_PERCENT
+
+
+def _unfolded_mm(imager: Imager) -> float:
+    """The ideal height up to which the real one rises. A strong barrel ends there, in an image circle."""
+    geometry, heights = imager.sensor.geometry, np.linspace(0, 2 * _FARTHEST, 541)
+    centre_x, centre_y = geometry.centre_px
+    seen_px = imager.distort(centre_x + heights * geometry.corner_px, np.full_like(heights, centre_y))[0]
+    rising = np.logical_and.accumulate(np.diff(seen_px) > 0)
+    return float(heights[rising.sum()] * geometry.corner_mm)
 
 
 def _breathing(imager: Imager, view: PanelView, growth: float) -> float:
@@ -182,9 +218,11 @@ def _lit(
     diameter_px: float,
     spacing_px: float,
     margin_px: float = 0.0,
+    axes_px: Array | None = None,
 ) -> Sources:
     x_edge, y_edge = x_px.clip(0, imager.sensor.width_px - 1), y_px.clip(0, imager.sensor.height_px - 1)
     near = np.hypot(x_px - x_edge, y_px - y_edge) < max(min(_MARGIN_PX, spacing_px), margin_px)
     nominal = rate * lamp_per_s(imager)
     flux = nominal * brightness * imager.illumination(x_edge, y_edge)
-    return Sources(x_px[near], y_px[near], flux[near], diameter_px, spacing_px, nominal)
+    axes_px = None if axes_px is None else axes_px[near]
+    return Sources(x_px[near], y_px[near], flux[near], diameter_px, spacing_px, nominal, axes_px)
