@@ -94,7 +94,7 @@ class Case:
                 for case in (self, replace(self, settings=self.settings | patched))
             )
             gone = ~np.isin(every.x_px + 1j * every.y_px, left.x_px + 1j * left.y_px)
-            holes = replace(every, x_px=every.x_px[gone], y_px=every.y_px[gone])
+            holes = replace(every, x_px=every.x_px[gone], y_px=every.y_px[gone], axes_px=every.axes_px[gone])
             return Renderer(self.imager, holes, "exact").render(every.flux_per_s[gone])
 
         patched = {"scene": {"patches": True}}

@@ -15,6 +15,7 @@ CHANNEL_GAINS = {"red": 0.55, "green": 1.0, "blue": 0.65, "mono": 1.0}
 _USUAL_WINDOW_PX = (32, 128)
 _LARGEST_WINDOW_PX = 384  # larger discs wrap round; they have long since run into each other
 _BATCH_BYTES = 8 << 20
+_UNSEEN_STRETCH_PX2 = 0.005  # a hole's change of diameter times that diameter: 0.0008 of MTF at half Nyquist
 _NO_DETAIL = 0.02  # an OTF that stays below this near Nyquist has nothing to alias
 
 
@@ -102,7 +103,7 @@ class Renderer:
 def _holes(sources: Sources, window: Window) -> Factor:
     """The window's taper times the OTF of the hole that lies nearest to a place."""
     taper, fx, fy, axes_px = window.taper, window.fx_per_px, window.fy_per_px[..., None], sources.axes_px
-    if axes_px is None:
+    if axes_px is None or _are_alike(axes_px, sources.diameter_px):
         alike = taper * disc_otf(float(sources.diameter_px), np.hypot(fx, fy))
         return lambda x_px, y_px: alike
 
@@ -111,6 +112,10 @@ def _holes(sources: Sources, window: Window) -> Factor:
         return taper * ellipse_otf(axes_px[nearest].astype(np.complex64), fx, fy)
 
     return own
+
+
+def _are_alike(axes_px: Array, diameter_px: float) -> bool:
+    return bool(np.all(np.abs(np.abs(axes_px) - diameter_px) * diameter_px < _UNSEEN_STRETCH_PX2))
 
 
 def add_patch(image: Array, patch: Array, left: int, top: int) -> None:

@@ -17,7 +17,7 @@ _LAMP_RATE = 2000.0
 _STAR_AREA_PX2 = 0.5  # the brightest star gives the light of a pinhole of this area
 _STAR_RANGE = 30  # brightest over faintest
 _FARTHEST = 1.35  # in corner distances
-_LEAST_BENDING_PERCENT = 10  # of distortion. With less, every hole is drawn as the one at the centre
+_LEAST_BENDING_PERCENT = 10  # of distortion. From there on, a hole's light follows the area of its image
 _WIDEST_DEG = 85  # from the axis: farther out, the holes of a flat panel crowd into a line
 _MARGIN_PX = 64  # points this far outside the frame still shine into it
 
@@ -32,7 +32,7 @@ class Sources:
     diameter_px: float
     spacing_px: float
     nominal_flux_per_s: float  # of a flawless one at the centre
-    # Complex (point, 2): the images of each hole's diameters along its row and column, where these differ.
+    # Complex (point, 2): the images of each hole's diameters along its row and column. Stars have none.
     axes_px: Array | None = None
 
 
@@ -128,17 +128,16 @@ def pinholes(
     spacing_px /= imager.sensor.geometry.pitch_mm
     diameter_px = spacing_px * panel.hole_per_spacing
     rate = scene.brightness * np.pi / 4 * diameter_px**2
-    axes_px = None
+    half = panel.hole_per_spacing / 2
+    left, right, top, bottom = (
+        [1, 1j] @ np.array(_on_sensor(imager, view, panel, columns + across, rows + down, growth))
+        for across, down in ((-half, 0), (half, 0), (0, -half), (0, half))
+    )
+    areas = ((right - left).conj() * (bottom - top)).imag / diameter_px**2
+    shown &= areas > 0
     if _bends(imager):
-        half = panel.hole_per_spacing / 2
-        left, right, top, bottom = (
-            [1, 1j] @ np.array(_on_sensor(imager, view, panel, columns + across, rows + down, growth))
-            for across, down in ((-half, 0), (half, 0), (0, -half), (0, half))
-        )
-        # A hole's light goes with the area of its image.
-        brightness *= ((right - left).conj() * (bottom - top)).imag / diameter_px**2
-        shown &= brightness > 0
-        axes_px = np.column_stack([right - left, bottom - top])[shown]
+        brightness *= areas
+    axes_px = np.column_stack([right - left, bottom - top])[shown]
     return _lit(
         imager, x_px[shown], y_px[shown], brightness[shown], rate, diameter_px, spacing_px, margin_px, axes_px
     )
