@@ -9,6 +9,7 @@ import pytest
 import tifffile
 import typer
 
+from manual import markdown
 from manual.generated import regenerated, unexplained
 from mtflab.cli.app import build_app, main
 from mtflab.config.camera_profile import load_profile
@@ -20,6 +21,7 @@ from mtflab.config.vision import VisionSystem
 from mtflab.core.errors import InputError
 from mtflab.devices.bench import Bench
 from mtflab.optics.sensor import SensorModel
+from mtflab.results.terms import Term
 from support.edge_pictures import Gaussians, closed_form_chart, edge_distances, write_frame
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -109,6 +111,15 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+            assert anchor in map(markdown.anchor, headings), f"{target}#{anchor}"
+
+
+@each_page
+def test_linked_functions_are_in_their_files(page):
+    for name, target in re.findall(r"\[`(\w+)`\]\(([^)]*/mtflab/[^)]*\.py)\)", page.read_text()):
+        assert re.search(rf"(def|class) {name}\b", (page.parent / target).read_text()), (name, target)
+
+
+def test_every_term_of_the_uncertainty_budget_is_explained():
+    rows = markdown.rows_of((CHECKOUT / "docs/methods/uncertainty.md").read_text())
+    assert {row[0] for row in rows} == {f"`{term}`" for term in Term}
