@@ -1,0 +1,96 @@
+"""Whether a lens is sound, what matters about it, and what to do next. See docs/methods/answer.md."""
+
+import enum
+from dataclasses import dataclass
+
+from mtflab.results.verdict import Figure
+
+MOST_SHOWN = 3  # concerns or steps, where the answer must be read at a glance
+
+
+class Condition(enum.StrEnum):
+    """From best to worst. The names are in summary.json: never change them."""
+
+    SOUND = "sound"
+    UNDECIDED = "undecided"  # no fault shows, but too little was measured to clear the lens
+    SUSPECT = "suspect"  # a fault shows, which the bench or chance could have caused, or the limits leave out
+    FAULTY = "faulty"
+
+
+class Topic(enum.StrEnum):
+    SHARPNESS = "sharpness"
+    SYMMETRY = "symmetry"
+    TILT = "tilt"
+    DECENTRING = "decentring"
+    HAZE = "haze"
+    OTHER = "other"  # anything else that limits can name
+
+
+class Action(enum.StrEnum):
+    REPEAT = "repeat"
+    REFOCUS = "refocus"
+    REMOUNT = "remount"
+    SWEEP = "sweep"
+    SHIM = "shim"
+    CLEAN = "clean"
+    SERVICE = "service"
+
+
+@dataclass(frozen=True)
+class Concern:
+    """One thing that is, or may be, wrong with this copy."""
+
+    topic: Topic
+    title: str  # a few plain words
+    text: str  # the evidence, with its margin
+    effect: float | None  # the MTF that it costs where it is worst; None where it costs no sharpness
+    confirmed: bool
+    figure: Figure  # where it is worst
+    place: str | None = None  # the zone that suffers
+
+
+@dataclass(frozen=True)
+class NextStep:
+    action: Action
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the terminal, the report, summary.json and the customer's sheet open with.
+
+    Attributes
+    ----------
+    condition : Condition
+        `sound`, `undecided`, `suspect` or `faulty`. With limits, only a pass is sound, and only a fail faulty.
+    headline : str
+        The reason, in a sentence or two.
+    concerns : tuple of Concern
+        The greatest effect on the image first.
+    steps : tuple of NextStep
+        What to do, in order. A sound lens may have none.
+    not_judged : tuple of str
+        What the answer says nothing about.
+    limits_name : str or None
+        None where mtflab's own tolerances alone were applied.
+    """
+
+    condition: Condition
+    headline: str
+    concerns: tuple[Concern, ...] = ()
+    steps: tuple[NextStep, ...] = ()
+    not_judged: tuple[str, ...] = ()
+    limits_name: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Answer: {self.condition}. {self.headline}>"
+
+    @property
+    def chief_concerns(self) -> tuple[Concern, ...]:
+        return self.concerns[:MOST_SHOWN]
+
+    @property
+    def scope(self) -> str:
+        """What it rests on, and what it leaves out."""
+        basis = "" if self.limits_name else "No limits were given, so mtflab's own tolerances apply."
+        return f"{basis} Not judged: {', '.join(self.not_judged)}.".strip() if self.not_judged else basis
