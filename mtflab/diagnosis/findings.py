@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mtflab.core.margins import plus_minus
 from mtflab.results.aberrations import Quantity
 
 # A report makes dozens of findings, so it takes more than the usual two sd to call one real.
@@ -33,16 +34,7 @@ def is_clear(quantity: Quantity) -> bool:
 
 
 def with_margin(quantity: Quantity, unit: str = "", signed: bool = False) -> str:
-    """`32 ± 4 µm`: the margin is two sd, rounded up, and decides how many decimals there are."""
-    margin = max(2 * quantity.sd, 1e-4)
-    decimals = max(0, -math.floor(math.log10(margin / 2)))
-    margin = math.ceil(margin * 10**decimals - 1e-6) / 10**decimals
-    value = (
-        f"{round(quantity.value, decimals) + 0.0:+.{decimals}f}"
-        if signed
-        else f"{abs(quantity.value):.{decimals}f}"
-    )
-    return f"{value} ± {margin:.{decimals}f} {unit}".rstrip().replace("-", "−")
+    return plus_minus(quantity.value, quantity.sd, unit, signed)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """Findings from the MTF at one focus position, which every method gives."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
@@ -20,6 +19,7 @@ _FARTHEST_CENTRE = 0.6
 _LEAST_CENTRE_COVERAGE = 0.5
 _PART_OF_A_SIDE = 0.6
 _MOST_CENTRE_SD = 0.2
+_NUDGE, _LONGEST_STEP, _SHORTEST_STEP, _MOST_STEPS = 1e-5, 0.2, 1e-4, 60  # in corner distances
 
 
 def asymmetry(result: Result, measurement: Measurement, one: str, other: str) -> Finding:
@@ -123,22 +123,45 @@ def _symmetry_centre_mm(result: Result, measurement: Measurement) -> FieldVector
         )
         return profile @ np.linalg.lstsq(profile, values, rcond=None)[0] - values
 
-    fit = least_squares(misfit, [0.0, 0.0], bounds=(-_FARTHEST_CENTRE, _FARTHEST_CENTRE), xtol=1e-4)
-    if fit.active_mask.any() or np.linalg.svd(fit.jac, compute_uv=False).min() < 1e-3:
+    centre, residuals, jacobian = _gauss_newton(misfit)
+    if np.abs(centre).max() > _FARTHEST_CENTRE or np.linalg.svd(jacobian, compute_uv=False).min() < 1e-3:
         return None
     weights = np.zeros((2, *used.shape))
-    weights[:, used] = np.linalg.pinv(fit.jac)
+    weights[:, used] = np.linalg.pinv(jacobian)
     # What no round pattern explains could as well have moved the centre.
-    unexplained = np.sqrt(np.mean(fit.fun**2)) * np.abs(weights).sum(axis=(1, 2)) / 3
+    unexplained = np.sqrt(np.mean(residuals**2)) * np.abs(weights).sum(axis=(1, 2)) / 3
     sds = [
         math.hypot(reader.weighted_sd(each, direction), reader.skew_sd(each, direction), more)
         for each, more in zip(weights, unexplained, strict=True)
     ]
     if max(sds) > _MOST_CENTRE_SD:
         return None
-    return FieldVector(*(Quantity(float(at), sd) for at, sd in zip(fit.x, sds, strict=True))).times(
+    return FieldVector(*(Quantity(float(at), sd) for at, sd in zip(centre, sds, strict=True))).times(
         reader.geometry.corner_mm
     )
+
+
+def _gauss_newton(misfit: Callable[[Array], Array]) -> tuple[Array, Array, Array]:
+    """The place with the least misfit, its residuals and their Jacobian.
+
+    Importing SciPy's optimiser takes longer than all the rest of a report.
+    """
+    place, longest = np.zeros(2), _LONGEST_STEP
+    residuals = misfit(place)
+    for _ in range(_MOST_STEPS):
+        jacobian = (
+            np.column_stack([misfit(place + nudge) - residuals for nudge in _NUDGE * np.eye(2)]) / _NUDGE
+        )
+        step = -np.linalg.lstsq(jacobian, residuals, rcond=None)[0]
+        length = min(math.hypot(*step), longest)
+        if length < _SHORTEST_STEP or np.abs(place).max() > _FARTHEST_CENTRE:
+            break
+        trial = place + step * length / math.hypot(*step)
+        if (after := misfit(trial)) @ after < residuals @ residuals:
+            place, residuals = trial, after
+        else:
+            longest = length / 2
+    return place, residuals, jacobian
 
 
 def best_aperture(result: Result, measurements: Sequence[Measurement]) -> Finding:

@@ -28,9 +28,9 @@ MOST_LOSS = SIDE_GAP
 _MOST_LOST_SHARE = 0.5  # where the corners have little to lose
 # Diffraction and a fast lens's flare put up to about this much between the holes.
 MOST_CLEAN_GLARE = 0.03
-# The RMS radius of the blur allowed at the centre. The first part is that of a disc 22 µm wide, three quarters
-# of the customary circle of confusion. The second, over the f-number, is assumed: it leaves an f/1.2 lens a
-# quarter of a perfect one's MTF at 30 lp/mm.
+# The RMS radius of the blur allowed at the centre. The first part is that of a disc 22 µm wide, three
+# quarters of the customary circle of confusion. The second, over the f-number, is assumed: it leaves an
+# f/1.2 lens a quarter of a perfect one's MTF at 30 lp/mm.
 _BLUR_UM, _FAST_BLUR_UM = 7.8, 12.0
 _UNKNOWN_F_NUMBERS = (1.2, 16.0)  # without an aperture, the floor is the lower of theirs
 
@@ -49,7 +49,7 @@ def tolerated(result: Result, f_number: float | None) -> Iterator[tuple[Figure, 
 
 
 def least_centre_mtf(result: Result, f_number: float | None) -> float:
-    """Diffraction, a gapless pixel, a full low-pass filter and the allowed blur, at the headline frequency."""
+    """What diffraction, a gapless pixel, a full low-pass filter and the allowed blur leave together."""
     if f_number is None:
         return min(least_centre_mtf(result, one) for one in _UNKNOWN_F_NUMBERS)
     frequency = headline_frequency(result)

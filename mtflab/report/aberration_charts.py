@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
+from mtflab.core.margins import MARGIN_SDS
 from mtflab.report.charts import SIZES, round_up
-from mtflab.report.svg import BAND_SDS, Axis, Line, chart
+from mtflab.report.svg import Axis, Line, chart
 from mtflab.results.aberrations import Curves, Quantity
 
 _COLOURS = {"red": "#c8401e", "blue": "#0072b2"}
@@ -37,7 +38,7 @@ def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, Marku
             Line(heights_mm, value, _COLOURS.get(name, _PLAIN), sd) for name, (value, sd) in arrays.items()
         ]
         ends = np.concatenate(
-            [value + side * BAND_SDS * sd for value, sd in arrays.values() for side in (-1, 1)]
+            [value + side * MARGIN_SDS * sd for value, sd in arrays.values() for side in (-1, 1)]
         )
         low, high = (
             round_up(max(side * end, least_range / 2)) for side, end in ((-1, ends.min()), (1, ends.max()))

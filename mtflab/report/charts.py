@@ -8,7 +8,8 @@ import numpy as np
 from markupsafe import Markup
 
 from mtflab.core.arrays import Array
-from mtflab.report.svg import BAND_SDS, Axis, Line, chart, round_step
+from mtflab.core.margins import MARGIN_SDS
+from mtflab.report.svg import Axis, Line, chart, round_step
 from mtflab.results import figures
 from mtflab.results.focus import FocusCurve
 from mtflab.results.mtf import MtfField, MtfValues
@@ -165,7 +166,7 @@ def mtf_axis(lines: Sequence[Line]) -> Axis:
 
 def _furthest(lines: Sequence[Line]) -> float:
     """From zero, bands included. A flat curve's MTF50 has a vast band, which may run off the chart."""
-    reach = greatest(np.abs(line.y) + BAND_SDS * line.sd for line in lines if line.sd is not None)
+    reach = greatest(np.abs(line.y) + MARGIN_SDS * line.sd for line in lines if line.sd is not None)
     return min(reach, 2 * greatest(np.abs(line.y) for line in lines) + _LEAST_ERROR_RANGE)
 
 

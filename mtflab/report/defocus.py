@@ -11,7 +11,7 @@ from mtflab.defocus.mapping import DefocusMap
 from mtflab.defocus.screening import Blank
 from mtflab.frames.frame import Frame
 from mtflab.report.maps import png_address
-from mtflab.report.pages import render
+from mtflab.report.rendering import render
 from mtflab.report.svg import round_step
 
 _PREVIEW_PX = 600

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 from markupsafe import Markup
-from scipy.interpolate import PchipInterpolator
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
+from mtflab.core.margins import MARGIN_SDS
 from mtflab.diagnosis.focal_surface import FocalSurface
 from mtflab.report.charts import COLOURS, SIZES, greatest, line_pair, round_up
 from mtflab.report.maps import png_address
-from mtflab.report.svg import BAND_SDS, Axis, Line, chart
+from mtflab.report.svg import Axis, Line, chart
 from mtflab.results.figures import CORNERS
 from mtflab.results.mtf import MtfField
 
@@ -22,7 +22,7 @@ _LEAST_RANGE = 10
 def best_focus(surface: FocalSurface, corners: tuple[str, str]) -> Markup:
     peaks = surface.node_peaks
     best, sd = (_along(surface, plane[..., None], corners)[..., 0] for plane in (peaks.focus, peaks.sd))
-    reach = round_up(max(_LEAST_RANGE, greatest([np.abs(peaks.focus) + BAND_SDS * peaks.sd])))
+    reach = round_up(max(_LEAST_RANGE, greatest([np.abs(peaks.focus) + MARGIN_SDS * peaks.sd])))
     lines = line_pair(_heights_mm(surface), best.T, sd.T, COLOURS[0])
     return chart(
         "Best focus across the field",
@@ -34,6 +34,8 @@ def best_focus(surface: FocalSurface, corners: tuple[str, str]) -> Markup:
 
 
 def field_and_focus(surface: FocalSurface, corners: tuple[str, str], direction: str) -> Markup:
+    from scipy.interpolate import PchipInterpolator
+
     index, (low, high) = DIRECTIONS.index(direction), surface.settings[[0, -1]]
     curves = _along(surface, np.moveaxis(surface.node_mtf.value, 0, -1), corners)[:, index]
     right, down = (

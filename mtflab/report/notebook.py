@@ -8,7 +8,7 @@ from pathlib import Path
 from mtflab.core.errors import InputError
 from mtflab.core.units import Frequencies, parse_frequencies_lp_mm
 from mtflab.report import charts, views
-from mtflab.report.pages import render
+from mtflab.report.rendering import render
 from mtflab.results import browsing, figures
 from mtflab.results.result import Measurement, Result
 

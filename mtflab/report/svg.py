@@ -8,9 +8,8 @@ import numpy as np
 from markupsafe import Markup
 
 from mtflab.core.arrays import Array
+from mtflab.core.margins import MARGIN_SDS
 
-# Standard deviations on either side of a line that its band covers.
-BAND_SDS = 2
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 10, 10, 40
 _MOST_DECIMALS = 6
 
@@ -115,7 +114,7 @@ class _Plot:
             return ""
         across = self.across(line.x)
         upper, lower = (
-            np.clip(self.down(line.y + n * line.sd), 0, self.height) for n in (BAND_SDS, -BAND_SDS)
+            np.clip(self.down(line.y + n * line.sd), 0, self.height) for n in (MARGIN_SDS, -MARGIN_SDS)
         )
         upper = 0 * upper if line.one_sided else upper
         outlines = [

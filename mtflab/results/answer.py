@@ -62,7 +62,7 @@ class Answer:
     Attributes
     ----------
     condition : Condition
-        `sound`, `undecided`, `suspect` or `faulty`. With limits, only a pass is sound, and only a fail faulty.
+        `sound`, `undecided`, `suspect` or `faulty`. With limits, only a pass is sound, only a fail faulty.
     headline : str
         The reason, in a sentence or two.
     concerns : tuple of Concern

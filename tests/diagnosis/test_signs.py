@@ -9,7 +9,7 @@ from mtflab.config.limits import Limits
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.judging import judge
 from mtflab.diagnosis.skew import skew_tilt_um
-from mtflab.report.pages import render
+from mtflab.report.rendering import render
 from tests.diagnosis.traced import CORNER, IMAGE_DISTANCE, SENSOR, Room, result_of
 
 WIDTH_UM, HEIGHT_UM = SENSOR.width_px * SENSOR.pitch_um, SENSOR.height_px * SENSOR.pitch_um
