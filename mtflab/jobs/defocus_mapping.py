@@ -6,6 +6,7 @@ from typing import Unpack
 
 from threadpoolctl import threadpool_limits
 
+from mtflab.artefacts.noise_spectrum import find_correlated_noise
 from mtflab.core.errors import InputError
 from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
@@ -65,7 +66,8 @@ def defocus_map(
     Raises
     ------
     InputError
-        If the calibration is for another lens, aperture or camera.
+        If the calibration is for another lens, aperture or camera, or if the photograph was resampled,
+        denoised or sharpened.
     """
     pitch_um, reading = reading_of(reading_options)
     stated = None if f_number is None else parse_f_number(f_number)
@@ -79,6 +81,7 @@ def defocus_map(
             frame = read_frame(Path(photo).expanduser(), pitch_um, reading)
         frame = replace(frame, shot=replace(frame.shot, f_number=frame.shot.f_number or stated))
         notes = (*_check_fit(frame, learned), *learned.notes)
+        _check_noise(frame)
         found = map_frame(frame, learned)
     if folder is None:
         return MappedPhoto(found, notes)
@@ -98,3 +101,13 @@ def _check_fit(frame: Frame, calibration: Calibration) -> list[str]:
         return []
     unnamed = "calibration" if frame.shot.lens_model else "photograph"
     return [f"The {unnamed} names no lens, so nothing shows that the two are of the same one."]
+
+
+def _check_noise(frame: Frame) -> None:
+    """The filters take whatever stands above a white floor for detail, so coloured noise reads as focus."""
+    if filtering := find_correlated_noise(frame):
+        raise InputError(
+            f"The noise of {frame.path.name} is {filtering.name.lower()}, so its pixels were resampled, "
+            "denoised or sharpened after the sensor, and its defocus would be misread. Give the full-size "
+            "RAW file, taken with noise reduction off."
+        )

@@ -19,8 +19,9 @@ from mtflab.defocus.screening import Blank
 from mtflab.defocus.storage import read_calibration, write_calibration
 from mtflab.defocus.subjects import described_subject
 from mtflab.frames.decode import read_frame
+from mtflab.frames.dng import dng_bytes
 from mtflab.results.mtf import Flag
-from tests.defocus.cameras import LENS, SYSTEM, TINY, photograph, system
+from tests.defocus.cameras import BLACK, LENS, SYSTEM, TINY, WHITE, photograph, system
 
 
 def halves(found, values):
@@ -128,6 +129,15 @@ def test_another_lens_aperture_or_camera_is_refused(cli, calibration_file, tmp_p
     assert refused.status == 2
     assert cause in refused.text
     assert not (tmp_path / "out").exists()
+
+
+def test_a_denoised_photograph_is_refused(cli, calibration_file, tmp_path):
+    frame = read_frame(photograph(tmp_path / "a.dng", 100))
+    pixels = cv2.sepFilter2D(frame.pixels, -1, np.ones(1), np.array([1, 0, 2, 0, 1]) / 4)
+    (tmp_path / "b.dng").write_bytes(dng_bytes(pixels, frame.sensor, frame.shot, BLACK, WHITE))
+    refused = cli("defocus", "map", tmp_path / "b.dng", "--calibration", calibration_file, "--out", tmp_path)
+    assert refused.status == 2
+    assert "noise of b.dng is smoothed" in refused.text
 
 
 def test_a_manual_lens_is_mapped_with_a_caveat(calibration_file, tmp_path):
