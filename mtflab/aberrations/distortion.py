@@ -58,7 +58,7 @@ def perspective(
     for height, more_px, sd in zip(
         heights[1:].tolist(), rest.value[1:].tolist(), sd_px[1:].tolist(), strict=True
     ):
-        stretch, stretch_sd = grid.distortion(height)
-        per_px = (1 + stretch) / (height * corner_px)
+        stretch, stretch_sd, per_height = grid.distortion(height)
+        per_px = per_height / corner_px
         curve.append(Quantity(100 * (stretch + more_px * per_px), 100 * math.hypot(stretch_sd, sd * per_px)))
     return Perspective((Quantity(right, right_sd), Quantity(down, down_sd)), tuple(curve))

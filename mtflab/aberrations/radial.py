@@ -12,7 +12,8 @@ from mtflab.stats.neighbours import nearest
 from mtflab.stats.robust import robust_fit
 
 _STEP = 0.05
-_NEAR_THE_CORNER = 0.82  # points that reach so far give a figure for the corner itself
+# Points that reach so far give a figure for the corner itself. A fisheye's curves are too steep for much.
+_NEAR_THE_CORNER, _NEAR_A_FISHEYES_CORNER = 0.82, 0.95
 _NEIGHBOURS = 30
 _PLAIN_SD, _NUISANCE_SD = 10.0, 0.02
 # Beyond the last points a curve is unsure by these shares of how far it strays from a plain one: there,
@@ -21,10 +22,10 @@ _UNSEEN_SHARE, _UNSEEN_STRAY_SHARE = 0.6, 0.4
 _UNSEEN_NOISE = 2.0  # and by this many times its noise, which hides the start of a turn
 
 
-def curve_heights(radii: Array) -> Array:
+def curve_heights(radii: Array, is_even: bool = True) -> Array:
     """In corner distances: up to the corner, or to where the points end."""
     reach = float(np.sort(radii)[-4])
-    end = 1.0 if reach > _NEAR_THE_CORNER else round(reach, 2)
+    end = 1.0 if reach > (_NEAR_THE_CORNER if is_even else _NEAR_A_FISHEYES_CORNER) else round(reach, 2)
     return np.append(np.arange(0, end - _STEP / 2, _STEP).round(2), end)
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import approx_fprime, least_squares
+from scipy.optimize import approx_fprime, brentq, least_squares
 
 from mtflab.core.arrays import Array, robust_sd
+from mtflab.core.projections import stretch
 from mtflab.stats.robust import OUTLIER_SDS
 
 # Aliasing and lopsided PSFs shift centroids in smooth patterns, which no residual reveals.
@@ -14,6 +15,10 @@ _SMOOTH_ERROR_PER_SIZE = 0.03
 _EDGE_SHARE = 0.4  # of the outermost row's length: that much of the next must be in view, and empty
 _HOMOGRAPHY_TERMS = 8
 _RADIAL_TERMS = (8, 11, 14)
+# Three radial terms follow a barrel up to about this. Past it, they start from a fisheye's projection.
+_MOST_PLAIN_BARREL = 0.15
+_OUTER_SHARE = 0.1  # of the points
+_NEWTON_STEPS, _LEAST_SLOPE, _MOST_STEP = 6, 0.1, 0.1  # the limits hold where a barrel folds back
 
 
 def smooth_error_px(size_px: float) -> float:
@@ -28,28 +33,32 @@ class GridProjection:
     covariance: Array
     places: Array  # those that fit
     residual: float
+    bend: float = (
+        0.0  # of a fisheye or a strong barrel: about the field angle per corner distance, in radians
+    )
 
     @classmethod
     def fit(cls, sites: Array, places: Array, spacing: float) -> "GridProjection":
+        bend = bend_of(sites, places, spacing)
         # Few points bear only the first order of distortion.
-        count = _HOMOGRAPHY_TERMS + (3 if len(sites) < 100 else 7)
+        count = _HOMOGRAPHY_TERMS + (3 if len(sites) < 100 and not bend else 7)
         terms, kept = np.zeros(count), np.ones(len(sites), bool)
         terms[[0, 4]] = spacing
 
         def misfit(trial: Array) -> Array:
-            return (_project(trial, sites[kept]) - places[kept]).view(float)
+            return (_project(trial, sites[kept], bend) - places[kept]).view(float)
 
         for _ in range(3):
             fitted = kept
             solution = least_squares(misfit, terms, method="lm", x_scale="jac")
-            terms, miss = solution.x, _project(solution.x, sites) - places
+            terms, miss = solution.x, _project(solution.x, sites, bend) - places
             kept = np.abs(miss) <= OUTLIER_SDS * robust_sd(miss.view(float)) + 1e-9
         variance = 2 * solution.cost / (len(solution.fun) - count)
         inverse = np.linalg.pinv(solution.jac)
-        return cls(terms, variance * inverse @ inverse.T, places[fitted], float(np.sqrt(2 * variance)))
+        return cls(terms, variance * inverse @ inverse.T, places[fitted], float(np.sqrt(2 * variance)), bend)
 
     def project(self, sites: Array) -> Array:
-        return _project(self.terms, sites)
+        return _project(self.terms, sites, self.bend)
 
     def spacing(self) -> float:
         """At the middle of the frame, across the skew, where nothing is foreshortened."""
@@ -75,22 +84,28 @@ class GridProjection:
         spans = np.array([np.ptp(self.places.real), np.ptp(self.places.imag)]) / 2
         return smooth_error / (spans * np.hypot(*spans))
 
-    def distortion(self, height: float) -> tuple[float, float]:
-        """The radial stretch of what is seen `height` corner distances out, and its sd."""
-        radial = np.zeros(len(self.terms))
-        stretch = 0.0
-        for _ in range(4):
-            for power, term in enumerate(_RADIAL_TERMS[: 1 + 2 * (len(radial) > _RADIAL_TERMS[-1])], 1):
-                radial[term] = (height / (1 + stretch)) ** (2 * power)
-            stretch = float(radial @ self.terms)
-        return stretch, float(np.sqrt(radial @ self.covariance @ radial))
+    def distortion(self, height: float) -> tuple[float, float, float]:
+        """Of what is seen `height` corner distances out: the radial stretch against a pinhole camera, its sd,
+        and by how much it errs for each corner distance that the height does."""
+        chosen = [term for term in _RADIAL_TERMS if term < len(self.terms)]
+        powers = 3 + 2 * np.arange(len(chosen))
+        plain = height  # before the polynomial
+        for _ in range(_NEWTON_STEPS):
+            slope = max(1 + self.terms[chosen] @ (powers * plain ** (powers - 1)), _LEAST_SLOPE)
+            miss = plain + self.terms[chosen] @ plain**powers - height
+            plain -= np.clip(miss / slope, -_MOST_STEP * height, _MOST_STEP * height)
+        angle = self.bend * plain
+        ideal = np.tan(angle) / self.bend if self.bend else plain
+        per_height = height / (ideal * np.cos(angle)) ** 2 / slope
+        sd = np.sqrt(plain**powers @ self.covariance[np.ix_(chosen, chosen)] @ plain**powers)
+        return float(height / ideal - 1), float(per_height * sd), float(per_height)
 
     def aim(self, sites: Array, axis: complex, count: int, half_frame: complex) -> float | None:
         """Sites from the panel's centre to the middle of the frame, along `axis` (1 or i)."""
         along, centres = (sites / axis).real, []
         for edge, outward in ((along.min(), -1), (along.max(), 1)):
             across = np.unique((sites / axis).imag)
-            beyond = _project(self.terms, (edge + outward + 1j * across) * axis)
+            beyond = self.project((edge + outward + 1j * across) * axis)
             in_view = (np.abs(beyond.real) < abs(half_frame.real)) & (
                 np.abs(beyond.imag) < abs(half_frame.imag)
             )
@@ -105,20 +120,37 @@ class GridProjection:
         return inverse[:2, :2] - np.outer(inverse[:2, 2], inverse[2, :2])
 
 
-def _project(terms: Array, sites: Array) -> Array:
+def bend_of(sites: Array, places: Array, spacing: float) -> float:
+    """Radians per corner distance, of the equidistant projection that draws the outermost points in as far
+    as they are. 0 for a plain lens."""
+    middle = np.argmin(np.abs(places))
+    ideal, seen = spacing * np.abs(sites - sites[middle]), np.abs(places - places[middle])
+    outer = ideal >= np.quantile(ideal, 1 - _OUTER_SHARE)
+    share = float(np.median(seen[outer] / ideal[outer]))
+    if share > 1 - _MOST_PLAIN_BARREL:
+        return 0.0
+    angle = brentq(lambda angle: angle / np.tan(angle) - share, 1e-3, np.pi / 2)
+    return float(angle / np.median(seen[outer]))
+
+
+def _project(terms: Array, sites: Array, bend: float) -> Array:
     """Radial distortion about an unknown centre, to first order in that centre, which keeps it linear.
 
     An off-centre distortion looks much like keystone; only its part along the offset tells them apart. The
-    same terms describe the tangential distortion of a decentred element.
+    same terms describe the tangential distortion of a decentred element. With a `bend`, the polynomial is in
+    the field angle (Kannala and Brandt's model), and the centre is a plain shift.
     """
     x, y, depth = _homography(terms) @ np.stack([sites.real, sites.imag, np.ones(len(sites))])
     place = (x + 1j * y) / depth
+    if bend:
+        place *= stretch("equidistant", bend * np.abs(place))
     r2 = np.abs(place) ** 2
     third, offset_x, offset_y, fifth, fifth_x, fifth_y, seventh = np.pad(terms, (0, 15 - len(terms)))[8:]
     offset, fifth_offset = complex(offset_x, offset_y), complex(fifth_x, fifth_y)
-    stretch = r2 * (third + r2 * (fifth + r2 * seventh))
-    stretch = stretch + 2 * (place * np.conj(offset + 2 * r2 * fifth_offset)).real
-    return place * (1 + stretch) + r2 * (offset + r2 * fifth_offset)
+    shift, fifth_offset = (fifth_offset, 0j) if bend else (0j, fifth_offset)
+    radial = r2 * (third + r2 * (fifth + r2 * seventh))
+    radial = radial + 2 * (place * np.conj(offset + 2 * r2 * fifth_offset)).real
+    return place * (1 + radial) + r2 * (offset + r2 * fifth_offset) + shift
 
 
 def _homography(terms: Array) -> Array:

@@ -28,7 +28,7 @@ def measure_traits(
     if usable.sum() < FEWEST_POINTS:
         return None
     points = centroids(merge, segmentation, positions)
-    heights, seen = curve_heights(points.radii), None
+    heights, seen = curve_heights(points.radii, merge.pointing.is_even), None
     if lattice and np.ptp(lattice.indices[usable], axis=0).min() >= _FEWEST_LINES - 1:
         sites = lattice.indices[usable] @ [1, 1j]
         seen = perspective(points, sites, lattice.spacing_px, merge.pointing.sigma_px, heights, f_number)

@@ -26,7 +26,7 @@ class Floor:
     coefficients: Array  # (point, term, site)
     sd: Array  # (point,): of one site's level
 
-    def mean_within(self, radius_px: float) -> Array:
+    def mean_within(self, radius_px: Array) -> Array:
         return (
             self.coefficients[:, 0] + (self.coefficients[:, 3] + self.coefficients[:, 5]) * radius_px**2 / 4
         )

@@ -54,6 +54,11 @@ class LongestUnsaturated:
             raise InputError(
                 "The paper's method demosaics a Bayer pattern, and this is X-Trans. Use the default."
             )
+        if not pointing.is_even:
+            raise InputError(
+                "The paper's method takes every hole to be alike, and this lens crowds them towards its rim, "
+                "as a fisheye does. Use the default."
+            )
         self.pointing = pointing
         self.side = side_for(pointing.radius_px - 1)
         count, colours = len(pointing.centres_px), len(pointing.sensor.channels)

@@ -9,7 +9,9 @@ _LEAST_BLOCK_PX = 4
 _BINS_A_SIDE = 13.5
 _MOST_SIDE_RADII, _LEAST_SIDE_PX = 6, 48
 _CORE_BINS = 1.7  # nearer than this, a bin holds some of the core
-_SUMMED_SITES = 12  # to each side; those beyond are taken as a continuum
+# To each side, with one shape of cell and with many. Those beyond are taken as a continuum.
+_SUMMED_SITES = (12, 4)
+_SHAPE_STEP = 0.2  # of the logarithms of a cell's proportions
 
 
 class Cells:
@@ -24,20 +26,23 @@ class Cells:
         lone = np.tile([side_px, 1j * side_px], (len(centres), 1))
         steps = lone if pointing.steps_px is None else pointing.steps_px
         spacing_px = np.sqrt(np.abs((steps[:, 0].conj() * steps[:, 1]).imag))
-        share = min(side_px / float(np.median(spacing_px)), 1)
+        share = np.minimum(side_px / (np.median(spacing_px) if pointing.is_even else spacing_px), 1)
         self.side_px = share * spacing_px
         self._period = period = len(pointing.balance)
         self.block_px = period * max(
             round(np.median(self.side_px) / _BINS_A_SIDE / period), -(-_LEAST_BLOCK_PX // period)
         )
         self.count = max(int(np.quantile(self.side_px, 0.1) / self.block_px), 3)
-        across = share * ((np.arange(self.count) + 0.5) / self.count - 0.5)
-        along, down = np.tile(across, self.count), np.repeat(across, self.count)
-        places = centres[:, None] + steps[:, :1] * along + steps[:, 1:] * down + 0.5 + 0.5j
+        if not pointing.is_even:
+            # Blocks overlap in the narrowest cells, so that the widest have enough of them.
+            self.block_px, self.count = period * -(-_LEAST_BLOCK_PX // period), int(_BINS_A_SIDE)
+        across = (np.arange(self.count) + 0.5) / self.count - 0.5
+        in_cell = np.stack([np.tile(across, self.count), np.repeat(across, self.count)])
+        bins_px = np.reshape(share, (-1, 1)) * steps @ in_cell
+        places = centres[:, None] + bins_px + 0.5 + 0.5j
         # The usual cell, of unit area and with its first step to the right.
         to_unit = np.exp(-1j * np.angle(steps[:, :1])) / spacing_px[:, None]
-        unit_steps = np.mean(steps * to_unit, axis=0)
-        in_sites = unit_steps[0] * along + unit_steps[1] * down
+        unit_steps = steps * to_unit
 
         columns, rows = (
             np.floor(axis / self.block_px).astype(np.int32) for axis in (places.real, places.imag)
@@ -48,10 +53,12 @@ class Cells:
         middles = (columns + 1j * rows + 0.5 + 0.5j) * self.block_px - 0.5 - 0.5j
         self.offsets_px = (middles - centres[:, None]).astype(np.complex64)
         self.radii_px = np.abs(self.offsets_px)
-        self.beyond_core = np.abs(in_sites) * np.median(spacing_px) > _CORE_BINS * self.block_px
-        self.heights = np.abs(in_sites) / share  # (bin,): from the middle, in sides
+        self.heights = np.abs(unit_steps.mean(axis=0) @ in_cell)  # (bin,): from the middle, in sides
         self.core_px = _CORE_BINS * self.block_px
-        self.readable = self.on_sensor & self.beyond_core & (pointing.brightness > 0)[:, None]
+        usual_px = self.heights * np.median(self.side_px)
+        self.beyond_core = (usual_px if pointing.is_even else np.abs(bins_px)) > self.core_px
+        has_room = (pointing.brightness > 0) & ~pointing.is_cramped
+        self.readable = self.on_sensor & self.beyond_core & has_room[:, None]
         if not pointing.is_regular:
             at = (
                 np.where(self.on_sensor, axis, 0).astype(int) // OWNER_CELL_PX
@@ -65,12 +72,15 @@ class Cells:
         self.own_tail = (1 + 3 / 8 * (self.block_px / radii_px) ** 2) / (2 * np.pi * radii_px**3)
         self.others_tail = np.zeros_like(self.own_tail)
         if pointing.is_regular:
-            sums, slopes = _lattice_sums(in_sites, unit_steps)
             # A block's middle lies a little off its bin's.
             aside = (middles + 0.5 + 0.5j - places) * to_unit
-            self.others_tail[:] = (sums + (slopes.conj() * aside).real) / (
-                2 * np.pi * spacing_px[:, None] ** 3
-            )
+            shares = self.side_px / spacing_px
+            groups = [np.arange(len(centres))] if pointing.is_even else _alike(unit_steps, shares)
+            for group in groups:
+                usual, reach = unit_steps[group].mean(axis=0), _SUMMED_SITES[len(groups) > 1]
+                sums, slopes = _lattice_sums(shares[group].mean() * usual @ in_cell, usual, reach)
+                self.others_tail[group] = sums + (slopes.conj() * aside[group]).real
+            self.others_tail /= 2 * np.pi * spacing_px[:, None] ** 3
 
     @property
     def bin_area_px(self) -> Array:
@@ -88,10 +98,18 @@ class Cells:
         return np.swapaxes(blocks, 1, 2).reshape(rows * columns, -1).take(self._blocks, axis=0)
 
 
-def _lattice_sums(places: Array, unit_steps: Array) -> tuple[Array, Array]:
+def _alike(unit_steps: Array, shares: Array) -> list[Array]:
+    """The indices of the cells, in groups of about one shape."""
+    skews = np.log(unit_steps[:, 1] / unit_steps[:, 0] / 1j)
+    keys = np.rint(np.column_stack([skews.real, skews.imag, np.log(shares)]) / _SHAPE_STEP)
+    groups = np.unique(keys, axis=0, return_inverse=True)[1]
+    return [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+
+
+def _lattice_sums(places: Array, unit_steps: Array, reach: int) -> tuple[Array, Array]:
     """The sum of distance⁻³ from every site of a unit lattice but the middle one, and its gradient."""
-    steps = np.arange(-2 * _SUMMED_SITES, 2 * _SUMMED_SITES + 1)
+    steps = np.arange(-2 * reach, 2 * reach + 1)
     sites = (unit_steps[0] * steps + unit_steps[1] * steps[:, None]).ravel()
-    apart = places[:, None] - sites[(sites != 0) & (np.abs(sites) < _SUMMED_SITES + 0.5)]
-    beyond = 2 * np.pi / (_SUMMED_SITES + 0.5)
+    apart = places[:, None] - sites[(sites != 0) & (np.abs(sites) < reach + 0.5)]
+    beyond = 2 * np.pi / (reach + 0.5)
     return np.sum(np.abs(apart) ** -3, axis=1) + beyond, np.sum(-3 * apart * np.abs(apart) ** -5, axis=1)

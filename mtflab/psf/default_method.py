@@ -77,8 +77,10 @@ class DefaultMethod:
             if traits and traits.curves:
                 places = field_places(self._sensor.geometry, *centres_px[usable].T)[0]
                 positions = with_wide_colour(positions, places, traits.curves, merge.pointing.sigma_px)
+            holes_px = self._options.holes_px(merge.pointing)[usable]
+            working = self._options.working_f_number(self._f_number, merge.pointing)
             otfs = {
-                channel: otf_samples(merge, segmentation, positions, channel, pinhole_px, self._f_number)
+                channel: otf_samples(merge, segmentation, positions, channel, holes_px, working)
                 for channel in self._options.channels_of(self._sensor)
             }
             if filled := self._inspector.filled:
@@ -130,7 +132,7 @@ class DefaultMethod:
             far = float(far_light(merge, segmentation, channel, self._f_number).light.mean())
             light = max(inside + far, 1e-9)
             counted[channel] = Counted(
-                light, tail / light * merge.pointing.rim_px, (far - tail - flare) / light
+                light, tail / light * float(merge.pointing.rims_px.mean()), (far - tail - flare) / light
             )
         # All of a point's light feeds the haze, and a soft corner has less of it in the core.
         whole = merge.spectra[..., 0, 0].real + wings.flare + wings.off_sensor

@@ -45,7 +45,7 @@ def far_light(merge: HdrMerge, segmentation: Segmentation, channel: str, f_numbe
     effect, near_effect, noise_sd = (
         one[usable] / total for one in (wings.tail_effect, wings.tail_effect_near, wings.tail_noise_sd)
     )
-    tail_px = tail / own * pointing.rim_px
+    tail_px = tail / own * pointing.rims_px[usable]
     real, real_sd = _real_share(tail_px, (near_effect + 1e-9) / (np.maximum(effect - noise_sd, 0) + 1e-9))
     if f_number:
         # No tail is weaker than diffraction's 2λN/π²r. One that reads so is raised, within its own error.
@@ -53,11 +53,13 @@ def far_light(merge: HdrMerge, segmentation: Segmentation, channel: str, f_numbe
         real += np.clip(least_px / np.maximum(tail_px, 1e-9) - 1, 0, TAIL_ERROR)
     flare_share = np.maximum(flare / own, 0)
     sds = [real_sd * effect, noise_sd, _FLARE_ERROR * flare_share]
-    contrast = _FLARE_CONTRAST / (1 + (merge.cycles_px * pointing.radius_px / _FLARE_CYCLES) ** 2)
+    contrast = _FLARE_CONTRAST / (
+        1 + (np.outer(pointing.radii_px[usable], merge.cycles_px) / _FLARE_CYCLES) ** 2
+    )
     return FarLight(
         tail + flare + (real - 1) * effect * own,
         np.linalg.norm(sds, axis=0),
-        np.outer(flare_share + segmentation.rim_share[usable], contrast),
+        (flare_share + segmentation.rim_share[usable])[:, None] * contrast,
     )
 
 

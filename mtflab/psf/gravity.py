@@ -40,7 +40,8 @@ def centroids(merge: HdrMerge, segmentation: Segmentation, positions: Positions)
     waves = np.hstack([phases.real, phases.imag])
     # The noise of a centre of gravity grows as the square of its window, so the first is kept tight.
     extent_px = np.median(segmentation.extent_px[usable][neighbours[:, :_EXTENT_NEIGHBOURS]], axis=1)
-    radius_px = np.minimum(_WINDOW_PER_EXTENT * extent_px + 1, pointing.radius_px)
+    windows_px = pointing.radii_px[usable]
+    radius_px = np.minimum(_WINDOW_PER_EXTENT * extent_px + 1, windows_px)
     near, whole = (_first_moments(merge, usable, centres_px, one) for one in (radius_px, None))
     sums = np.column_stack([merge.of_channel(whole[..., 0], name) for name in sensor.channels])
     lights = dict(zip(sensor.channels, _unaliased(sums, positions.brightness, places, waves).T, strict=True))
@@ -58,7 +59,7 @@ def centroids(merge: HdrMerge, segmentation: Segmentation, positions: Positions)
 
     def variance_px2(within_px: Array | float) -> Array:
         noise_px = merge.core_noise_sd[usable] * within_px**2 / positions.brightness
-        return noise_px**2 + (pointing.radius_px * off_sensor) ** 2 + _LEAST_NOISE_PX**2
+        return noise_px**2 + (windows_px * off_sensor) ** 2 + _LEAST_NOISE_PX**2
 
     off_sensor = merge.wings.off_sensor[usable].sum(axis=(1, 2)) / segmentation.flux[usable]
     everything = (merge.spectra[..., 0, 0].real + merge.wings.flare + merge.wings.off_sensor)[usable]
@@ -74,11 +75,9 @@ def centroids(merge: HdrMerge, segmentation: Segmentation, positions: Positions)
         far_gravity_px=far_gravity_px,
         light=merge.of_channel(everything, main),
         variance_px2=variance_px2(radius_px + _RIM_PX),
-        far_variance_px2=variance_px2(pointing.radius_px),
+        far_variance_px2=variance_px2(windows_px),
         # A flare that outgrows its window loses light on one side, and more in one colour than another.
-        spill_px=pointing.radius_px
-        * segmentation.rim_share[usable]
-        * (radius_px > pointing.radius_px - TAPER_PX),
+        spill_px=windows_px * segmentation.rim_share[usable] * (radius_px > windows_px - TAPER_PX),
         aliasing_px=_PX_PER_ALIASED_SUM * aliased_sums,
         alias_waves=waves,
         colour_waves=colour_waves,
@@ -131,6 +130,6 @@ def _first_moments(merge: HdrMerge, usable: Array, centres_px: Array, radius_px:
         by_powers = site_moments(patches.values, *offsets_px(patches, centres_px[chunk]), np.inf, period)
         moments[chunk] = by_powers[..., [0, 0, 1], [0, 1, 0]]
     # Stray light that slopes under a point would pull its centre, and a dim colour's most.
-    reach_px = np.minimum(np.inf if radius_px is None else radius_px + _RIM_PX / 2, pointing.rim_px)
+    reach_px = np.minimum(np.inf if radius_px is None else radius_px + _RIM_PX / 2, pointing.rims_px[usable])
     moments[..., 1:] -= (merge.wings.slopes[usable].T * np.pi / 4 * reach_px**4).T / period**2
     return moments

@@ -50,11 +50,13 @@ class Ground:
         unband = partial(remove_banding, centres_px=centres_px, radius_px=radius_px, noise_sd=stack.noise_sd)
         if pointing.lattice and self._is_first:
             self._ghost = find_ghost(image, centres_px, pointing.lattice.spacing_px)
-            self._panel = find_patches(image, pointing.lattice, centres_px, pointing.sensor)
+            if pointing.is_even:  # the veil's model has one spacing
+                self._panel = find_patches(image, pointing.lattice, centres_px, pointing.sensor)
         self._is_first = False
         if self._ghost:
             self.ghost_share = self._ghost.share(image, centres_px)  # the shortest exposure clips least
-            self._ghost.blank(image, centres_px)
+            if pointing.is_even:  # or it lies elsewhere in each cell
+                self._ghost.blank(image, centres_px)
         if self._panel and self.veil:
             self.veil.follow(self._levels(self._panel, image, stack))
         elif self._panel:

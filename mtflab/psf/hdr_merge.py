@@ -99,7 +99,7 @@ class HdrMerge:
             self.ground.veil.match(gains[gaining[inner_px[gaining] == _WHOLE]])
         if wings:
             self.wings.take(wings, outermost, gains[outermost])
-        reach_px = np.minimum(self._inner_px + _BLEND_PX, self.pointing.radius_px)
+        reach_px = np.minimum(self._inner_px + _BLEND_PX, self.pointing.radii_px)
         merge = partial(self._merge, stack, levels, gains, inner_px)
         for _ in map_ahead(merge, _chunks(gaining, reach_px)):
             pass
@@ -131,7 +131,7 @@ class HdrMerge:
             # Whether a sharp PSF clips depends on where it falls in the colour cell. Neighbours decide
             # together, or the choice of exposure would sort PSFs by their aliasing.
             inner_px = np.maximum(inner_px, np.sort(inner_px[self._neighbours], axis=1)[:, -2])
-        return np.where(inner_px + 2 * _BLEND_PX > pointing.radius_px, np.inf, inner_px)
+        return np.where(inner_px + 2 * _BLEND_PX > pointing.radii_px, np.inf, inner_px)
 
     def _gains(self, stack: Stack, levels: Array, points: Array) -> Array:
         """Counts per unit, from rings shared with longer exposures, as shutter times are only nominal."""
@@ -194,9 +194,9 @@ class HdrMerge:
         per_x, per_y = tile_sites(np.moveaxis(self.wings.slopes[point], -1, 0), side)
         patch.values[0] += off_sensor * (per_x * dx + per_y * dy[:, None])
 
-    def _window(self, radii: Array, inner_px: Array, outer_px: Array) -> Array:
+    def _window(self, radii: Array, points: Array, inner_px: Array, outer_px: Array) -> Array:
         """The ring between two radii of each point, tapered at the rim of its whole window."""
-        window = _rise(radii, np.full(len(radii), self.pointing.radius_px), -TAPER_PX)
+        window = _rise(radii, self.pointing.radii_px[points], -TAPER_PX)
         if np.all(inner_px == _WHOLE) and np.all(outer_px == np.inf):
             return window
         return window * (_rise(radii, inner_px, _BLEND_PX) - _rise(radii, outer_px, _BLEND_PX))
@@ -214,7 +214,7 @@ class HdrMerge:
         for index in np.flatnonzero(edge_distances_px(reference_px, pointing.sensor) < chunk[1]):
             self._continue_slope(Cutouts(*(part[index, None] for part in patches)), points[index])
 
-        window = self._window(radii, inner_px[points], self._inner_px[points])
+        window = self._window(radii, points, inner_px[points], self._inner_px[points])
         values *= window
         margin = (self.patches.values.shape[1] - values.shape[1]) // 2
         middle = slice(margin, margin + values.shape[1])

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from mtflab.config.panel import Panel, load_panel
+from mtflab.core import thin_lens
+from mtflab.core.arrays import Array
 from mtflab.core.channels import chosen_channels
 from mtflab.core.errors import InputError
 from mtflab.frames.frame import Sensor
@@ -30,3 +34,13 @@ class PsfOptions:
     def pinhole_px(self, pointing: Pointing) -> float:
         """Points off a lattice give no scale, and are taken as true points."""
         return self.panel.hole_per_spacing * pointing.lattice.spacing_px if pointing.lattice else 0.0
+
+    def holes_px(self, pointing: Pointing) -> Array:
+        """Complex (point, 2): each hole's image, which is stretched as its cell is. See `ellipse_otf`."""
+        if not pointing.lattice:
+            return np.zeros((len(pointing.centres_px), 2), complex)
+        return self.panel.hole_per_spacing * pointing.lattice.steps_px
+
+    def working_f_number(self, f_number: float | None, pointing: Pointing) -> float | None:
+        image_um = self.pinhole_px(pointing) * pointing.sensor.geometry.pitch_um
+        return f_number and thin_lens.working_f_number(f_number, image_um / self.panel.hole_diameter_um)

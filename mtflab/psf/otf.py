@@ -8,7 +8,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
-from mtflab.core.fourier import disc_otf, phasors
+from mtflab.core.fourier import ellipse_otf, phasors
 from mtflab.points.phases import alias_phases
 from mtflab.psf.far_light import far_light
 from mtflab.psf.hdr_merge import HdrMerge
@@ -51,7 +51,7 @@ def otf_samples(
     segmentation: Segmentation,
     positions: Positions,
     channel: str,
-    pinhole_px: float,
+    holes_px: Array,
     f_number: float | None,
 ) -> OtfSamples:
     pointing, cycles_px, usable = merge.pointing, merge.cycles_px, segmentation.usable
@@ -61,14 +61,16 @@ def otf_samples(
     shares = spectra[:, 0, 0].real / positions.brightness
     scale = positions.brightness * max(float(np.mean(shares)), 1e-6)
 
-    pinhole, far = disc_otf(pinhole_px, cycles_px), far_light(merge, segmentation, channel, f_number)
+    fx, fy = np.moveaxis(merge.axes[usable], -1, 0)[..., None] * cycles_px
+    pinhole, larger = (
+        ellipse_otf(size * holes_px.T[..., None, None], fx, fy) for size in (1, 1 + _PINHOLE_DIAMETER_ERROR)
+    )
+    far = far_light(merge, segmentation, channel, f_number)
     spectra[..., 0] += far.light[:, None]
     spectra = spectra / (scale[:, None, None] * np.maximum(pinhole, _LEAST_TRANSFER))
 
     transfer = merge.core_transfer[usable]
-    pinhole_sd = 1 - disc_otf((1 + _PINHOLE_DIAMETER_ERROR) * pinhole_px, cycles_px) / np.maximum(
-        pinhole, 1e-3
-    )
+    pinhole_sd = 1 - larger / np.maximum(pinhole, 1e-3)
     site_count = len(pointing.sensor.sites(channel))
     background_variance = merge.background_variance[usable] * site_count / scale**2
     if not pointing.lattice:

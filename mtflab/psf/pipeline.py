@@ -98,7 +98,7 @@ def measure_setting(
         doubts=format_doubts(frames) + findings.doubts,
         stray_light=findings.stray_light,
     )
-    reach_px, traits = min(one.pointing.radius_px for one in pointings), findings.traits
+    reach_px, traits = min(float(one.pointing.radii_px.mean()) for one in pointings), findings.traits
     return checked(measurement, inspector, reach_px, traits.coma_px if traits else None, is_defocused)
 
 

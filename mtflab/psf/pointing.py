@@ -49,7 +49,7 @@ class Pointing:
     steps_px: (
         Array | None
     )  # complex (point, 2): to the next points of the lattice, or of any other regular grid
-    radius_px: float  # of the window over which a PSF is summed
+    radii_px: Array  # (point,): of the window over which a PSF is summed. A fisheye's narrow outwards
     sigma_px: float  # of the Gaussian window that locates it
     balance: Array  # one cell: the gains that make every site equally sensitive to this light
     brightness: Array  # (point,): rough, against the mean; 0 for a star that is clipped
@@ -60,9 +60,23 @@ class Pointing:
         return self.steps_px is not None
 
     @property
-    def rim_px(self) -> float:
-        """The radius of a sharp window that would hold as much."""
-        return self.radius_px - TAPER_PX / 2
+    def is_even(self) -> bool:
+        return self.lattice is None or self.lattice.is_even
+
+    @cached_property
+    def radius_px(self) -> float:
+        """Of the widest window."""
+        return float(self.radii_px.max())
+
+    @property
+    def rims_px(self) -> Array:
+        """The radii of sharp windows that would hold as much."""
+        return self.radii_px - TAPER_PX / 2
+
+    @property
+    def is_cramped(self) -> Array:
+        """Which points have cells too narrow for their cores."""
+        return (self.radii_px <= _narrowest_px(self.sigma_px)) & (not self.is_even)
 
     def may_be_fringe(self, points: Array, columns: Array, rows: Array) -> Array:
         """Which pixels may hold a red or blue core of these points, moved by lateral colour."""
@@ -82,8 +96,8 @@ class Pointing:
         owners = np.full(shape, -1, np.int32)
         cells = (self.centres_px // OWNER_CELL_PX).astype(int).tolist()
         # Windows of scattered points overlap, so the cores are drawn last.
-        for radius_px in (self.radius_px, min(self.radius_px, 2 * self.sigma_px + OWNER_CELL_PX)):
-            for point, cell in enumerate(cells):
+        for reach_px in (self.radii_px, np.minimum(self.radii_px, 2 * self.sigma_px + OWNER_CELL_PX)):
+            for point, (cell, radius_px) in enumerate(zip(cells, reach_px.tolist(), strict=True)):
                 cv2.circle(owners, cell, round(radius_px / OWNER_CELL_PX), (point,), cv2.FILLED)
         return owners
 
@@ -130,7 +144,8 @@ def frame_points(frame: Frame, found: Points) -> Pointing:
         # Points cut by the frame's edge seem nearer to their neighbours than their sites are.
         sites_px = lattice.fitted_px[lattice.on_lattice] if lattice else points.xy_px
         wanted_px = min(max(_USUAL_RADIUS_PX, 6 * size_px), _LARGEST_RADIUS_PX)
-        radius_px = min(float(np.quantile(gaps(sites_px), 0.05 if lattice else 0.25)) / 2, wanted_px)
+        narrow_px = float(np.quantile(gaps(sites_px), 0.05 if lattice else 0.25))
+        radius_px = min((lattice.spacing_px if lattice and not lattice.is_even else narrow_px) / 2, wanted_px)
     else:
         radius_px = _radius_from_growth(frame, points, size_px)
     sigma_px = min(max(2.5, 1.2 * size_px), radius_px / 2)
@@ -144,15 +159,22 @@ def frame_points(frame: Frame, found: Points) -> Pointing:
 
     x_px, y_px = centres_px.T
     refitted = fit_lattice(x_px, y_px, sensor.width_px, sensor.height_px) if lattice else None
-    crowded = _crowded(points, found, radius_px) | (lattice is None and _doubled(points))
+    windows_px = np.full(len(points), radius_px)
+    if refitted and lattice and not (refitted.is_even and lattice.is_even):
+        windows_px = np.clip(refitted.cell_widths_px / 2, _narrowest_px(sigma_px), radius_px)
+    crowded = _crowded(points, found, windows_px) | (lattice is None and _doubled(points))
     clipped = bool(np.mean(points.peak_fraction > 0.9) > 0.25)
     brightness = points.flux / points.flux.mean() * ((points.peak_fraction < 0.9) | bool(lattice))
     steps_px = (
         refitted.steps_px if refitted else None if array_px is None else np.tile(array_px, (len(points), 1))
     )
     return Pointing(
-        sensor, centres_px, crowded, refitted, steps_px, radius_px, sigma_px, balance, brightness, clipped
+        sensor, centres_px, crowded, refitted, steps_px, windows_px, sigma_px, balance, brightness, clipped
     )
+
+
+def _narrowest_px(sigma_px: float) -> float:
+    return max(_SMALLEST_RADIUS_PX, 2 * sigma_px)
 
 
 def _balance(values: Array, peak_fraction: Array, sensor: Sensor) -> Array:
@@ -168,9 +190,9 @@ def _balance(values: Array, peak_fraction: Array, sensor: Sensor) -> Array:
     return np.maximum(balance, 1e-3)
 
 
-def _crowded(points: Points, everything: Points, radius_px: float) -> Array:
+def _crowded(points: Points, everything: Points, windows_px: Array) -> Array:
     distance, other = nearest_with_distances(everything.xy_px, _NEIGHBOURS, points.xy_px)
-    near = (distance > 0) & (distance < radius_px + everything.size_px[other])
+    near = (distance > 0) & (distance < windows_px[:, None] + everything.size_px[other])
     return np.any(near & (everything.flux[other] > 0.01 * points.flux[:, None]), axis=1)
 
 

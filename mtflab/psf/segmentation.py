@@ -38,10 +38,10 @@ def segment(merge: HdrMerge) -> Segmentation:
     count = len(pointing.centres_px)
     chunks = (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
     # A halo that ends just inside the window is whole, so only the last few pixels count as the rim.
-    fifth_px, end_px = _RIM * pointing.radius_px, pointing.radius_px - TAPER_PX / 2
-    rim_px = round(max(fifth_px, pointing.radius_px - TAPER_PX - 1))
-    to_fifth = (end_px - fifth_px) / (end_px - rim_px) if rim_px > fifth_px + 1 else 1
-    sums = list(map_ahead(lambda points: _light(merge, points, rim_px), chunks))
+    fifth_px, end_px = _RIM * pointing.radii_px, pointing.radii_px - TAPER_PX / 2
+    rim_px = np.rint(np.maximum(fifth_px, pointing.radii_px - TAPER_PX - 1)).astype(int)
+    to_fifth = np.where(rim_px > fifth_px + 1, (end_px - fifth_px) / np.maximum(end_px - rim_px, 1), 1)
+    sums = list(map_ahead(lambda points: _light(merge, points, rim_px[points]), chunks))
     flux, at_rim, segmented = (np.concatenate(parts) for parts in zip(*sums, strict=True))
     per_flux = 1 / np.where(flux > 0, flux, np.inf)
     segmented *= per_flux[:, None]
@@ -54,26 +54,26 @@ def segment(merge: HdrMerge) -> Segmentation:
     faint = merge.whole & ((snr < _LEAST_SNR) | (flux <= 0) | (core <= 0) | (segmented[:, 0] <= 0))
     # Beyond the core, the wing model stands in for a little light that is off the sensor.
     cut = to_edge_px < np.maximum(
-        np.minimum(extent_px, merge.core_px), min(pointing.radius_px / 2, merge.core_px)
+        np.minimum(extent_px, merge.core_px), np.minimum(pointing.radii_px / 2, merge.core_px)
     )
     cut |= merge.wings.off_sensor.sum(axis=(1, 2)) > _MOST_OFF_SENSOR_SHARE * flux
-    spills = to_fifth * segmented[:, rim_px] > most_rim_share + chance
+    spills = to_fifth * segmented[np.arange(count), rim_px] > most_rim_share + chance
     flags = (
         Flag.SATURATED * ~merge.whole
         + Flag.FAINT * faint
-        + Flag.CROWDED * (pointing.crowded | (merge.whole & spills))
+        + Flag.CROWDED * (pointing.crowded | pointing.is_cramped | (merge.whole & spills))
         + Flag.CUT * cut
     )
     return Segmentation(np.asarray(flags, np.uint16), flux, extent_px, to_fifth * at_rim * per_flux)
 
 
-def _light(merge: HdrMerge, points: slice, rim_px: int) -> tuple[Array, Array, Array]:
+def _light(merge: HdrMerge, points: slice, rim_px: Array) -> tuple[Array, Array, Array]:
     """All of it; all from `rim_px` outwards; and the segment's from each whole radius outwards."""
     values = merge.patches.values[points]
     count, side, _ = values.shape
     centres_px = merge.pointing.centres_px[points] + merge.core_shift_px[points]
     dx, dy = offsets_px(Cutouts(values, merge.patches.origins_px[points]), centres_px)
-    in_rim = dx[:, None, :] ** 2 >= (rim_px**2 - dy**2)[:, :, None]
+    in_rim = dx[:, None, :] ** 2 >= (np.float32(rim_px[:, None]) ** 2 - dy**2)[:, :, None]
     threshold = merge.corner_mean[points] + SEGMENT_SDS * merge.corner_sd[points]
     above = np.flatnonzero(values > threshold[:, None, None].astype(np.float32))
     point, row, column = np.unravel_index(above, values.shape)

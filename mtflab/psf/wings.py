@@ -65,7 +65,7 @@ class WingModel:
         self._site_gains = (1 / pointing.balance / np.mean(1 / pointing.balance)).ravel().astype(np.float32)
         # Each point's light, as the mean of the sites, per unit of a stack's level.
         self._light = pointing.brightness * np.mean(1 / pointing.balance)
-        self._outside = np.clip((cells.radii_px - pointing.rim_px) / cells.block_px + 0.5, 0, 1)
+        self._outside = np.clip((cells.radii_px - pointing.rims_px[:, None]) / cells.block_px + 0.5, 0, 1)
         inside = (1 - self._outside) / np.maximum(np.sum(1 - self._outside, axis=1, keepdims=True), 1e-9)
         self._others_in_window = np.sum(cells.others_tail * inside, axis=1)
         self._tail_px, self._near_px, self._tail_noise_px = np.zeros((3, len(heights)))
@@ -95,7 +95,7 @@ class WingModel:
             for share in (self._outside * cells.on_sensor, ~cells.on_sensor)
         )
         area_px = cells.bin_area_px[:, None] / len(self._site_gains)
-        tail = (self._tail_px * light / self._pointing.rim_px / len(self._site_gains))[
+        tail = (self._tail_px * light / self._pointing.rims_px / len(self._site_gains))[
             :, None
         ] * self._site_gains
         hidden_lever, noise_lever = (
@@ -121,12 +121,12 @@ class WingModel:
 
     def _lever(self, taken_for_background: Array) -> Array:
         """The share of a point's light that goes missing, per pixel of a tail that is ignored."""
-        rim_px = self._pointing.rim_px
+        rim_px = self._pointing.rims_px
         return 1 / rim_px + (taken_for_background - self._others_in_window) * np.pi * rim_px**2
 
     def _level(self, floor: Floor, light: Array) -> Array:
         others = (self._tail_px * light * self._others_in_window)[:, None] * self._site_gains
-        return self._by_site(floor.mean_within(self._pointing.rim_px) + others)
+        return self._by_site(floor.mean_within(self._pointing.rims_px[:, None]) + others)
 
     def _by_site(self, values: Array) -> Array:
         return values.reshape(-1, *self._pointing.balance.shape)

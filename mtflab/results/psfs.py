@@ -53,7 +53,8 @@ class Lattice:
 
     spacing_px: float  # at the centre of the sensor
     roll_deg: float  # of the panel's rows, anticlockwise as displayed, within ±45
-    distortion_percent: float  # radial, at the sensor's corner; negative is barrel
+    # Radial, at the sensor's corner; negative is barrel. None for a fisheye, whose corner no panel reaches.
+    distortion_percent: float | None
     residual_px: float  # RMS distance of the points from the fitted lattice
     point_count: int
     missing_count: int  # sites inside the pattern that show no point: blocked pinholes

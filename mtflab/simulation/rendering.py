@@ -101,15 +101,17 @@ class Renderer:
 
 
 def _holes(sources: Sources, window: Window) -> Factor:
-    """The window's taper times the OTF of the hole that lies nearest to a place."""
+    """The window's taper times the OTF of a hole at a place, as the holes round it have it."""
     taper, fx, fy, axes_px = window.taper, window.fx_per_px, window.fy_per_px[..., None], sources.axes_px
     if axes_px is None or _are_alike(axes_px, sources.diameter_px):
         alike = taper * disc_otf(float(sources.diameter_px), np.hypot(fx, fy))
         return lambda x_px, y_px: alike
 
     def own(x_px: float, y_px: float) -> Array:
-        nearest = np.argmin(np.hypot(sources.x_px - x_px, sources.y_px - y_px))
-        return taper * ellipse_otf(axes_px[nearest].astype(np.complex64), fx, fy)
+        nearness = 1 / (np.hypot(sources.x_px - x_px, sources.y_px - y_px) ** 4 + 1e-9)
+        around = np.argsort(-nearness)[:4]
+        mean_px = np.average(axes_px[around], axis=0, weights=nearness[around])
+        return taper * ellipse_otf(mean_px.astype(np.complex64), fx, fy)
 
     return own
 
