@@ -47,11 +47,15 @@ class ChartCase(Case):
         of_grid = [(-np.sin(turn), np.cos(turn)), (np.cos(turn), np.sin(turn))]
 
         def at(x, y):
-            lp_mm = np.vstack([geometry.contrast_axes(x, y), of_grid]).T[..., None] * DEFAULT_FREQUENCIES_LP_MM
+            lp_mm = (
+                np.vstack([geometry.contrast_axes(x, y), of_grid]).T[..., None] * DEFAULT_FREQUENCIES_LP_MM
+            )
             return np.abs(self.imager.otf_at(x, y, *lp_mm, channel))
 
         def traced():
-            return np.reshape([at(*place) for place in zip(x_px.flat, y_px.flat, strict=True)], (*x_px.shape, 4, -1))
+            return np.reshape(
+                [at(*place) for place in zip(x_px.flat, y_px.flat, strict=True)], (*x_px.shape, 4, -1)
+            )
 
         optics = {key: self.settings[key] for key in ("lens", "sensor", "pose")}
         return self._kept(f"{channel}-mtf-{turn_deg:g}", traced, optics)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
-from mtflab.esfr.field_fit import FEWEST_EDGES
+from mtflab.esfr.edge_models import FEWEST_EDGES
 from mtflab.esfr.finding import SHORTEST_PX
 from mtflab.esfr.readings import MOST_OBLIQUE_DEG, EdgeReadings
 from mtflab.frames.frame import FrameInfo

@@ -1,6 +1,7 @@
 """The MTF of one lens at one aperture, from any number of frames of edges."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,13 +19,15 @@ from mtflab.core.progress import SILENT, Progress
 from mtflab.esfr import advice
 from mtflab.esfr.aberrations import chart_aberrations
 from mtflab.esfr.coma import fit_axial_coma_px
-from mtflab.esfr.field_fit import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD, EdgeFieldFit, fit_field
+from mtflab.esfr.edge_models import FEWEST_EDGES, OBLIQUE_SD, SHADING_SD
+from mtflab.esfr.field_fit import EdgeFieldFit, fit_field, grid_turn_deg
 from mtflab.esfr.readings import EdgeReadings, nearest_directions, read_edges
 from mtflab.frames.decode import FrameError
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import FrameInfo
 from mtflab.frames.rounding import Rounding
 from mtflab.results.budget import widened_by_share
+from mtflab.results.horizontal_vertical import HorizontalVertical
 from mtflab.results.mtf import Flag, MtfField, MtfSamples, field_frequencies
 from mtflab.results.result import FrameUse, Measurement
 from mtflab.results.terms import Term
@@ -85,14 +88,16 @@ def measure_edges(
         }
         frame_of = np.repeat(np.arange(len(paths)), [len(found[path][main].flags) for path in paths])
         soft = _shaken_frames(edges[main], frame_of, paths, geometry, frequencies * geometry.pitch_mm)
-        fields: dict[str, MtfField] = {}
-        samples = {}
+        for readings in edges.values():
+            readings.flags[np.isin(frame_of, list(soft)) & readings.is_sound] = Flag.SHAKEN
+        turn_deg = grid_turn_deg(edges[main].take(edges[main].is_sound))
+        fields, along_grid, samples = dict[str, MtfField](), dict[str, MtfField](), {}
         for channel, readings in edges.items():
-            readings.flags[np.isin(frame_of, list(soft)) & (readings.flags == 0)] = Flag.SHAKEN
-            field, samples[channel] = _fit_channel(
-                readings, partial(fit, channel=channel), frequencies, charted_lp_mm
-            )
-            fields |= {channel: field} if field else {}
+            fitter = partial(fit, channel=channel, turn_deg=turn_deg)
+            fitted, samples[channel] = _fit_channel(readings, fitter, frequencies, charted_lp_mm)
+            if fitted and np.isfinite(fitted.field.value).any():
+                fields[channel] = fitted.field
+                along_grid |= {channel: fitted.horizontal_vertical} if fitted.horizontal_vertical else {}
 
     flags = samples[main].flags
     if main not in fields:
@@ -116,6 +121,11 @@ def measure_edges(
         lattice=lattice,
         traits=traits,
     )
+    if turn_deg is not None and along_grid:
+        # What the camera did to the pixels widens these fields as it does the others.
+        widened = replace(measurement, fields=widened_by_share(along_grid, Term.ROUNDING, rounding.edge_sd))
+        along = HorizontalVertical(turn_deg, inspector.accounted(widened).fields)
+        measurement = replace(measurement, horizontal_vertical=along)
     return checked(measurement, inspector, float(np.median(used.reach_px)), coma_px, is_defocused)
 
 
@@ -139,15 +149,15 @@ def _shaken_frames(
 
 def _fit_channel(
     edges: EdgeReadings, fitter: Fitter, frequencies: Array, charted_lp_mm: Sequence[float]
-) -> tuple[MtfField | None, MtfSamples]:
-    used, flags = edges.flags == 0, edges.flags.astype(np.uint16)
+) -> tuple[EdgeFieldFit | None, MtfSamples]:
+    used, flags = edges.is_sound, edges.flags.astype(np.uint16)
     charted = np.isin(frequencies, charted_lp_mm)
     value, sd = np.full((2, len(flags), 2, charted.sum()), np.nan, np.float32)
     fit: EdgeFieldFit | None = None
     if used.sum() >= FEWEST_EDGES:
         fit = fitter(edges.take(used))
-        flags[used] = fit.outliers * Flag.OUTLIER
+        flags[used] = fit.flags
         value[used] = fit.values[..., charted]
         sd[:] = np.where(np.isnan(value), np.nan, edges.sd[:, None, charted])
     samples = MtfSamples(edges.xy_px[:, 0], edges.xy_px[:, 1], frequencies[charted], value, sd, flags)
-    return (fit.field if fit and np.isfinite(fit.field.value).any() else None), samples
+    return fit, samples

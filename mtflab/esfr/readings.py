@@ -51,6 +51,11 @@ class EdgeReadings(NamedTuple):
     far_gravity_px: Array
     gravity_sd_px: Array
 
+    @property
+    def is_sound(self) -> Array:
+        """Read without a fault, whichever way it faces."""
+        return np.isin(self.flags, (0, Flag.OBLIQUE))
+
     def take(self, chosen: Array) -> "EdgeReadings":
         return EdgeReadings(*(values[chosen] for values in self))
 

@@ -18,6 +18,7 @@ from mtflab.frames.frame import Sensor
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.bracket import FocusBracket
 from mtflab.results.focus import FocusCurve
+from mtflab.results.horizontal_vertical import HorizontalVertical
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM, MtfField, MtfSamples
 from mtflab.results.planned import Planned
 from mtflab.results.psfs import Lattice, PsfSet
@@ -95,6 +96,7 @@ class Measurement:
     stray_light: StrayLight | None = None  # where the panel has opaque patches
     # Of an estimate, by zone: how many independent scenes show there what the chart does.
     agreeing_scenes: dict[str, int] = field(default_factory=dict)
+    horizontal_vertical: HorizontalVertical | None = None  # of an upright grid or a checkerboard
 
     def __repr__(self) -> str:
         from mtflab.results import browsing

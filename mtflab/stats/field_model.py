@@ -63,7 +63,7 @@ class FieldModel:
         self._has_fine_rings = site_count >= _FEWEST_FOR_FINE_RINGS
         self._wave_count = min(_MOST_WAVES, site_count // 2 + 10)
         self._least_nuisance_sds = least_nuisance_sds
-        self.places = field_places(geometry, *xy_px.T)[0]
+        self.places = field_places(geometry, *xy_px[:, :2].T)[0]
         self.neighbours = nearest(self.places, _NEIGHBOURS)
         self.judged = (cycles_px > 0) & (cycles_px <= max(_JUDGED_CYCLES_PX, cycles_px[1]))
         smooth = self._smooth_blocks(xy_px)
@@ -72,8 +72,7 @@ class FieldModel:
 
     def least_sds(self, band: Array) -> Array:
         least, nuisance = np.zeros(len(self.blocks)), self._least_nuisance_sds(band)
-        # Blur changes the MTF least at the lowest frequencies.
-        felt = min(float(self._cycles_px[band].mean()) / 0.12, 1)
+        felt = self._felt(band)
         least[:4] = _LEAST_TREND_SD, _LEAST_WAVE_SD, _LEAST_RING_SD * felt, _LEAST_TURN_SD * felt
         least[self._smooth_count :][: len(nuisance)] = nuisance
         return least
@@ -118,6 +117,10 @@ class FieldModel:
         reach = np.sort(own)[-3:].mean() + (0 if self._of_points else _EDGE_REACH)
         sd = np.hypot(_UNSEEN_SLOPE * np.maximum(heights - reach + _UNSEEN_FROM, 0), _UNSEEN_BETWEEN)
         return (sd * np.interp(heights, _TURNING_HEIGHTS, [0, 1]) * per_blur(value).T).T
+
+    def _felt(self, band: Array) -> float:
+        """Blur changes the MTF least at the lowest frequencies."""
+        return min(float(self._cycles_px[band].mean()) / 0.12, 1)
 
     def _smooth_blocks(self, xy_px: Array) -> list[Array]:
         """Rings, since a lens is nearly round, and turns at its rim; waves, for what is not round; and terms

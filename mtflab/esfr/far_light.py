@@ -37,49 +37,50 @@ _MISSED_PER_WING = 0.5  # per factor of e in the reach: a tail's slope, times th
 _FEWEST_EDGES = 12  # to tell one direction's wings from the other's
 
 
-def narrowness_sd(edges: EdgeReadings, geometry: Geometry) -> Array:
+def narrowness_sd(edges: EdgeReadings, neighbours: Array) -> Array:
     """For the light that a window misses if it is narrower than those around it, as at the frame's border."""
-    around = nearest(field_places(geometry, *edges.xy_px.T)[0], _NEIGHBOURS)
-    shortfall = np.log(np.maximum(np.median(edges.reach_px[around], axis=1) / edges.reach_px, 1))
+    shortfall = np.log(np.maximum(np.median(edges.reach_px[neighbours], axis=1) / edges.reach_px, 1))
     return _MISSED_PER_WING * np.abs(edges.wing_rise) * shortfall
 
 
-def spilled_light(
-    edges: EdgeReadings, direction: Array, geometry: Geometry, channel: str, f_number: float | None
-) -> Array:
+def far_light_share(edges: EdgeReadings, geometry: Geometry, channel: str, f_number: float | None) -> Array:
     """(share and its sd, edge)."""
-    radius = np.hypot(*field_places(geometry, *edges.xy_px.T)[0].T)[:, None]
+    places = field_places(geometry, *edges.xy_px.T)[0]
+    radius = np.hypot(*places.T)[:, None]
     blocks = [np.ones_like(radius), np.hstack([radius**2, radius**4]), rings(radius, 2, 10)]
-    variance, narrow = edges.sd[:, 1] ** 2, narrowness_sd(edges, geometry) ** 2
+    variance, narrow = edges.sd[:, 1] ** 2, narrowness_sd(edges, nearest(places, _NEIGHBOURS)) ** 2
+    weights = 1 / (variance + variance.mean() + narrow + 1e-9)
+    round_model = Ridge(blocks, weights)
+    # 1 for an edge that faces the centre, and −1 for one that runs towards it.
+    facing = 2 * (np.sum(edges.normal * places, axis=1, keepdims=True) / np.maximum(radius, 1e-9)) ** 2 - 1
+    has_both = min(np.sum(facing > 0), np.sum(facing < 0)) >= _FEWEST_EDGES
+    directed_model = Ridge([*blocks, *(has_both * facing * block for block in blocks)], weights)
 
-    def smoothed(rise: Array, chosen: Array) -> Array:
+    def smoothed(rise: Array) -> Array:
         """One edge's rise is mostly noise."""
-        ridge = Ridge(blocks, chosen / (variance + variance.mean() + narrow + 1e-9))
-        return np.maximum(ridge.fit(rise[:, None]).predict(ridge.features)[:, 0], 0)
+        return np.maximum(round_model.fit(rise[:, None]).predict(round_model.features)[:, 0], 0)
+
+    def own_and_crossed(rise: Array) -> Array:
+        """(2, edge): smoothed, and what an edge at right angles would have there."""
+        fit = directed_model.fit(rise[:, None])
+        own, mean = (fit.predict(model.features)[:, 0] for model in (directed_model, round_model))
+        return np.maximum([own, 2 * mean - own], 0)
 
     wavelengths_px = WAVELENGTHS_UM[channel] * (f_number or _USUAL_F_NUMBER) / geometry.pitch_um
-    every = np.ones(len(direction), bool)
-    rim_of_all, wing_of_all = (smoothed(rise, every) for rise in (edges.rim_rise, edges.wing_rise))
+    rim_of_all, wing_of_all = (smoothed(rise) for rise in (edges.rim_rise, edges.wing_rise))
     # The next edge's tail flattens the rim, so the wings may show more of it.
     shown = np.maximum(rim_of_all, wing_of_all / _TAIL_RATIO)
     tail = np.minimum(shown, _DIFFRACTION_RISE * wavelengths_px / edges.reach_px)
-    flares, sds, rims = np.zeros((3, 2, len(direction)))
-    for index in range(2):
-        chosen = direction == index if np.sum(direction == index) >= _FEWEST_EDGES else every
-        rim, wing = (smoothed(rise, chosen) for rise in (edges.rim_rise, edges.wing_rise))
-        rim = np.maximum(rim - tail, 0)
-        # Flare falls outwards, and a slope of glare does not.
-        rims[index] = np.clip((wing - rim) / 1.5, 0, rim)
-        flares[index] = _FLARE_PER_SQUARED_WING * rim * np.minimum(wing, _MOST_WING_RISE) ** 2
-        unknown = rim * np.interp(wing / np.maximum(rim, 1e-9), _WING_OVER_RIM, _SD_PER_RIM)
-        sds[index] = np.maximum(_FLARE_ERROR * flares[index], unknown)
-    each = np.arange(len(direction))
+    rims, wings = (own_and_crossed(rise) for rise in (edges.rim_rise, edges.wing_rise))
+    rims = np.maximum(rims - tail, 0)
+    flares = _FLARE_PER_SQUARED_WING * rims * np.minimum(wings, _MOST_WING_RISE) ** 2
+    unknown = rims * np.interp(wings / np.maximum(rims, 1e-9), _WING_OVER_RIM, _SD_PER_RIM)
+    sds = np.maximum(_FLARE_ERROR * flares, unknown)
     at_ends = np.interp(edges.length_px / edges.reach_px, _LENGTHS_IN_REACHES, _LOST_AT_ENDS)
-    flare = [one[direction, each] + at_ends * one[1 - direction, each] for one in (flares, sds)]
-    own_and_other = rims[direction, each], rims[1 - direction, each]
-    measured = flare_by_modulation(
-        edges.modulation, *own_and_other, flare[0], lambda one: smoothed(one, every)
-    )
+    flare = [own + at_ends * crossed for own, crossed in (flares, sds)]
+    # Flare falls outwards, and a slope of glare does not.
+    own_rim, crossed_rim = np.clip((wings - rims) / 1.5, 0, rims)
+    measured = flare_by_modulation(edges.modulation, own_rim, crossed_rim, flare[0], smoothed)
     flare = flare if measured is None else list(measured)
     share, sd = np.outer(_TAIL, tail) + flare
     # Scatter is a tail too, and the same everywhere, so the middle of the field shows the most there can be.
