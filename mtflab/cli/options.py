@@ -23,7 +23,12 @@ FocalLength = Annotated[
 ]
 Frequencies = Annotated[
     str | None,
-    Option("--frequencies", metavar="LIST", help="In lp/mm, separated by commas.  [default: 10,20,30,40]"),
+    Option(
+        "--frequencies",
+        metavar="LIST",
+        help="In lp/mm, separated by commas. `edges` also takes 0.1,0.2cy/px and 1000lw/ph."
+        "  [default: 10,20,30,40]",
+    ),
 ]
 ReferenceMountings = Annotated[
     Path | None,

@@ -1,6 +1,5 @@
 """One edge's MTF50 and curve, for the terminal."""
 
-import math
 import textwrap
 from collections.abc import Iterator
 
@@ -21,15 +20,10 @@ def edge_lines(edge: SingleEdge) -> Iterator[str]:
     for note in edge.notes:
         yield from textwrap.wrap(note, _WIDTH, subsequent_indent="  ")
     yield ""
-    for channel, curve in edge.curves.items():
-        crossing = curve.mtf50_cycles_px
-        if math.isnan(crossing):
-            yield f"MTF50 {channel}: above {CYCLES_PX[-1]:g} cycles/px"
-        else:
-            on_sensor = f", {crossing / edge.pitch_um * 1000:.1f} lp/mm" if edge.pitch_um else ""
-            yield f"MTF50 {channel}: {crossing:.4f} cycles/px (sd {curve.mtf50_sd:.4f}){on_sensor}"
+    for channel in edge.curves:
+        yield f"MTF50 {channel}: {edge.mtf50_text(channel)}"
     yield ""
-    main = next((name for name in ("luminance", "green") if name in edge.curves), next(iter(edge.curves)))
+    main = edge.main_channel
     yield f"SFR after ISO 12233. The last two columns are for {main}: its sd, and the fit"
     yield "without most of the noise, from which MTF50 is read."
     columns = {name: curve.standard.value for name, curve in edge.curves.items()}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mtflab.cli.chart_lines import chart_lines
 from mtflab.cli.terminal import console
 from mtflab.jobs.output.publishing import result_folders
 from mtflab.report.pages import REPORT_FILE
@@ -46,6 +47,8 @@ def _lines(result: Result) -> Iterator[str]:
     for measurement in result.at_nominal_focus:
         yield ""
         yield from _table(measurement, result.frequencies_lp_mm)
+        if result.provenance.method == "edges":
+            yield from chart_lines(measurement, result.frequencies_lp_mm)
         notes += [f"{wording.setting_name(measurement)}: {note}" for note in measurement.notes]
     for match in compare_with_reference(result):
         if match.errors.compared:

@@ -19,6 +19,7 @@ from mtflab.results.result import Measurement, Result
 _MOST_CLEAN_GLARE = 0.03
 _NEEDS_POINTS = "It takes 30 pinholes or stars, measured by the default method, or 30 edges of a grey chart."
 _NEEDS_PANEL = "It takes 30 pinholes of a panel, measured by the default method, or a regular chart."
+_NEEDS_FLAT = "It takes 30 pinholes of a panel, measured by the default method, or a flat frame with a chart."
 
 
 def decentring(result: Result, measurement: Measurement) -> Finding:
@@ -95,11 +96,14 @@ def distortion(result: Result, measurement: Measurement) -> Finding:
 def vignetting(result: Result, measurement: Measurement) -> Finding:
     name, traits = "vignetting", measurement.traits
     if not (traits and (stops := traits.light_lost_stops)):
-        return undetermined(name, measurement.f_number, _NEEDS_PANEL)
+        return undetermined(name, measurement.f_number, _NEEDS_FLAT)
+    what, source = (
+        ("the flat", "its") if traits.curves and traits.curves.of_flat else ("a pinhole", "the panel's")
+    )
     text = (
-        f"{_where(result, traits)}, a pinhole is {with_margin(stops, 'stops')} "
+        f"{_where(result, traits)}, {what} is {with_margin(stops, 'stops')} "
         f"{'darker' if stops.value > 0 else 'brighter'} than at the centre. "
-        "Any falloff of the panel's own light is in that."
+        f"Any falloff of {source} own light is in that."
     )
     return Finding(
         name, measurement.f_number, is_clear(stops), text, {"stops": stops} | _height(result, traits)

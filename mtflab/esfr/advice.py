@@ -67,6 +67,7 @@ def notes(
     samples: dict[str, MtfSamples],
     main: str,
     used: EdgeReadings,
+    is_grid: bool,
 ) -> Iterator[str]:
     if left_out_count:
         yield f"Left out {left_out_count} of {len(frames)} frames; the report says which, and why."
@@ -85,7 +86,11 @@ def notes(
             f"{name} in {share:.0%}" for name, share in zip(DIRECTIONS, covered, strict=True)
         )
         yield (
-            f"Edges give {shares} of the frame. Only those within {MOST_OBLIQUE_DEG:g}° of a direction "
+            f"The chart's edges run two ways only, so they give {shares} of the frame. Its horizontal and "
+            "vertical figures reach further. For sagittal and meridional everywhere, add a frame with the "
+            "chart turned by 45°, and leave the camera and its focus as they are."
+            if is_grid
+            else f"Edges give {shares} of the frame. Only those within {MOST_OBLIQUE_DEG:g}° of a direction "
             "count for it. A chart from `mtflab target squares` that fills the frame gives both everywhere."
         )
     for channel in samples:

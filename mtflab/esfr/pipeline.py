@@ -116,7 +116,7 @@ def measure_edges(
         frames=tuple(
             FrameUse(info.path.name, info.shot.exposure_s, left_out.get(info.path)) for info in frames
         ),
-        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, used)),
+        notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, used, bool(along_grid))),
         doubts=format_doubts(frames),
         lattice=lattice,
         traits=traits,

@@ -8,6 +8,8 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
+from mtflab.core.frequency_units import lw_ph
+from mtflab.core.margins import margin
 from mtflab.esfr import advice, spline
 from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import Plane, guide_of
@@ -55,6 +57,21 @@ class SingleEdge:
     reach_px: float
     notes: tuple[str, ...]
     pitch_um: float | None = None
+    picture_px: tuple[int, int] | None = None  # the width and height of the frame that the region lies in
+
+    @property
+    def main_channel(self) -> str:
+        return next((name for name in ("luminance", "green") if name in self.curves), next(iter(self.curves)))
+
+    def mtf50_text(self, channel: str) -> str:
+        """In every unit that is known."""
+        crossing, sd = self.curves[channel].mtf50_cycles_px, self.curves[channel].mtf50_sd
+        if np.isnan(crossing):
+            return f"above {CYCLES_PX[-1]:g} cycles/px"
+        parts = [f"{crossing:.4f} cycles/px ({margin([sd], 4)})"]
+        parts += [f"{crossing / self.pitch_um * 1000:.1f} lp/mm"] if self.pitch_um else []
+        parts += [f"{lw_ph(crossing, *self.picture_px):.0f} LW/PH"] if self.picture_px else []
+        return ", ".join(parts)
 
     @property
     def frequencies_cycles_px(self) -> Array:

@@ -13,7 +13,7 @@ from mtflab.frames.frame import FrameInfo
 from mtflab.jobs.analysis.options import Input, ReadingOptions, reading_of
 from mtflab.jobs.output.placing import write_files
 
-SFR_FILE = "sfr.csv"
+SFR_FILE, PLOT_FILE = "sfr.csv", "sfr.svg"
 
 
 @spelled_out
@@ -34,7 +34,7 @@ def edge_sfr(
     roi : sequence of int, or str
         (x, y, width, height) in pixels, or `all`.
     out : path, optional
-        A folder for sfr.csv.
+        A folder for the table sfr.csv and the plot sfr.svg.
     edge_degree : int
         Of the polynomial with which the standard's curve follows the edge. Before ISO 12233:2023 it was 1.
     camera_jpeg : bool
@@ -52,9 +52,20 @@ def edge_sfr(
     source = image if isinstance(image, FrameInfo) else Path(image).expanduser()
     frame, notes = read_picture(source, pitch_um, replace(options, camera_jpeg=camera_jpeg))
     edge = measure_single_edge(region_planes(frame, region), edge_degree)
+    sensor = frame.sensor
+    edge = replace(
+        edge,
+        notes=(*notes, *edge.notes),
+        pitch_um=sensor.pitch_um or pitch_um,
+        # A picture that is all one edge was cut from a frame of unknown height.
+        picture_px=(sensor.width_px, sensor.height_px) if region else None,
+    )
     if out is not None:
-        write_files(Path(out).expanduser(), {SFR_FILE: "".join(_lines(edge))})
-    return replace(edge, notes=(*notes, *edge.notes), pitch_um=frame.sensor.pitch_um or pitch_um)
+        from mtflab.report.single_edge import sfr_plot
+
+        files = {SFR_FILE: "".join(_lines(edge)), PLOT_FILE: sfr_plot(edge, frame.path.name)}
+        write_files(Path(out).expanduser(), files)
+    return edge
 
 
 def _lines(edge: SingleEdge) -> Iterator[str]:

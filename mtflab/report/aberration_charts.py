@@ -20,7 +20,7 @@ def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, Marku
         ("Red and blue, outwards from green", "Shift (px)", 0.2, curves.lateral_colour_px),
         ("Distortion: negative is barrel", "Distortion (%)", 0.2, {"": curves.distortion_percent}),
         (
-            "Vignetting, the panel included",
+            f"Vignetting, the {'flat' if curves.of_flat else 'panel'} included",
             "Light lost (stops)",
             0.5,
             {"": curves.light_lost_stops},

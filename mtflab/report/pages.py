@@ -25,10 +25,12 @@ _INDEX_MARK = b'<meta name="generator" content="mtflab index">'
 _SECTIONS = {
     "verdict": "Verdict",
     "chart": "MTF chart",
+    "horizontal_vertical": "Horizontal and vertical edges",
     "diagnosis": "Diagnosis",
     "reference": "Against the reference",
     "apertures": "Apertures",
     "frequency": "Frequency",
+    "units": "Cycles per pixel and LW/PH",
     "maps": "Field maps",
     "aberrations": "Colour, distortion and vignetting",
     "psfs": "PSFs",

@@ -16,6 +16,7 @@ from mtflab.results import wording
 
 # The modules that templates call, by their subpackage.
 _HELPERS = {
+    "core": ("frequency_units",),
     "report": (
         "aberration_charts",
         "budgets",

@@ -17,6 +17,7 @@ class Curves:
     distortion_percent: tuple[Quantity, ...] = ()
     light_lost_stops: tuple[Quantity, ...] = ()
     lateral_colour_px: dict[str, tuple[Quantity, ...]] = field(default_factory=dict)
+    of_flat: bool = False  # the light lost is an even surface's. Distortion makes a point's differ
 
 
 @dataclass(frozen=True)

@@ -43,11 +43,11 @@ def lateral_colour(curves: Curves, geometry: Geometry) -> Correction:
 def vignetting(curves: Curves) -> Correction:
     """`pa`: an even subject's image falls as 1 + k1 h² + k2 h⁴ + k3 h⁶, in corner distances."""
     heights = np.array(curves.heights)
-    # The curve is of one point's light. Barrel distortion crowds the points, and so brightens a surface.
-    shrink = 1 / (1 + _values(curves.distortion_percent) / 100)
-    light = (
-        2 ** -_values(curves.light_lost_stops) * shrink * np.gradient(heights * shrink, heights, edge_order=2)
-    )
+    light = 2 ** -_values(curves.light_lost_stops)
+    if not curves.of_flat:
+        # The curve is of one point's light. Barrel distortion crowds the points, and so brightens a surface.
+        shrink = 1 / (1 + _values(curves.distortion_percent) / 100)
+        light *= shrink * np.gradient(heights * shrink, heights, edge_order=2)
     terms, misfit = _fit(heights, (2, 4, 6), light - 1, 1 / light)
     return Correction(dict(zip(("k1", "k2", "k3"), terms.tolist(), strict=True)), float(np.log2(1 + misfit)))
 

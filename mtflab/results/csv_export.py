@@ -15,6 +15,8 @@ _CELLS_AT_ONCE = 200_000
 
 def write_csv(result: Result, tree: Group, path: Path) -> None:
     _write(path, tables.mtf_table(result))
+    if any(one.horizontal_vertical for one in result.at_nominal_focus):
+        _write(path.with_stem(f"{path.stem}-horizontal-vertical"), tables.horizontal_vertical_table(result))
     _write(path.with_stem(f"{path.stem}-samples"), _sample_table(result))
     _write(path.with_stem(f"{path.stem}-provenance"), _attribute_table(tree))
     for prefix, group in tree.walk():

@@ -13,6 +13,7 @@ import numpy as np
 
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.results import wording
+from mtflab.results.horizontal_vertical import EDGE_DIRECTIONS, HorizontalVertical
 from mtflab.results.migrations import upgraded, with_later_doubts
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.psfs import PsfSet
@@ -76,6 +77,7 @@ _ARRAYS: dict[type, dict[str, tuple[str, tuple[str, ...], dict[str, Any]]]] = {
     },
 }
 DIRECTION = Variable(("direction",), np.array(DIRECTIONS))
+_EDGES = Variable(("direction",), np.array(EDGE_DIRECTIONS))
 
 
 def to_tree(result: Result) -> Group:
@@ -116,11 +118,10 @@ def measurement_groups(tree: Group) -> list[Group]:
 
 
 def _measurement_group(measurement: Measurement) -> Group:
-    groups = {}
-    for channel, field in measurement.fields.items():
-        x_px, y_px = field.geometry.grid_axes()
-        grid = {"y_px": Variable(("y_px",), y_px, Y_PX), "x_px": Variable(("x_px",), x_px, X_PX)}
-        groups[f"field_{channel}"] = _array_group(field, {**grid, "direction": DIRECTION})
+    groups = {f"field_{name}": _field_group(field, DIRECTION) for name, field in measurement.fields.items()}
+    if along := measurement.horizontal_vertical:
+        parts = {f"field_{name}": _field_group(field, _EDGES) for name, field in along.fields.items()}
+        groups["horizontal_vertical"] = Group({"turn_deg": along.turn_deg}, groups=parts)
     for channel, samples in measurement.samples.items():
         groups[f"samples_{channel}"] = _array_group(samples, {"direction": DIRECTION})
     if psfs := measurement.psfs:
@@ -136,16 +137,29 @@ def _measurement_group(measurement: Measurement) -> Group:
     attributes = {
         "f_number": measurement.f_number,
         "focus_steps": measurement.focus_steps,
-        "details": _details(measurement, without=("fields", "samples", "psfs")),
+        "details": _details(measurement, without=("fields", "samples", "psfs", "horizontal_vertical")),
     }
     return Group(_known(attributes), groups=groups)
 
 
+def _field_group(field: MtfField, direction: Variable) -> Group:
+    x_px, y_px = field.geometry.grid_axes()
+    grid = {"y_px": Variable(("y_px",), y_px, Y_PX), "x_px": Variable(("x_px",), x_px, X_PX)}
+    return _array_group(field, {**grid, "direction": direction})
+
+
+def _fields(group: Group) -> dict[str, MtfField]:
+    return {name: _rebuild(MtfField, part) for name, part in _below(group, "field_").items()}
+
+
 def _measurement(group: Group) -> Measurement:
-    psfs = group.groups.get("psfs")
+    psfs, along = group.groups.get("psfs"), group.groups.get("horizontal_vertical")
     return dataclasses.replace(
         _rebuild(Measurement, group, fields={}, samples={}),
-        fields={name: _rebuild(MtfField, part) for name, part in _below(group, "field_").items()},
+        fields=_fields(group),
+        horizontal_vertical=HorizontalVertical(float(along.attributes["turn_deg"]), _fields(along))
+        if along
+        else None,
         samples={name: _rebuild(MtfSamples, part) for name, part in _below(group, "samples_").items()},
         psfs=_rebuild(PsfSet, psfs) if psfs else None,
     )

@@ -88,7 +88,7 @@ def _entries(result: Result, note: Callable[[str], None]) -> Iterator[Element]:
         fits.append(f"lateral colour within {found.misfit:.2f} px")
     distance_m = (result.provenance.distance_mm or 0) / 1000 or _FAR_M
     for f_number, curves in measured:
-        if f_number and curves.light_lost_stops and curves.distortion_percent:
+        if f_number and curves.light_lost_stops and (curves.distortion_percent or curves.of_flat):
             found = corrections.vignetting(curves)
             yield entry("vignetting", "pa", found, aperture=f_number, distance=distance_m)
             fits.append(f"vignetting at f/{f_number:g} within {found.misfit:.2f} stops")

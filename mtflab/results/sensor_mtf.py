@@ -81,4 +81,5 @@ def _divided(measurement: Measurement, geometry: Geometry, sensor_mtf: _SensorMt
         samples[channel] = dataclasses.replace(
             readings, value=readings.value * factor, sd=readings.sd * factor
         )
-    return dataclasses.replace(measurement, fields=fields, samples=samples)
+    # A data sheet has no horizontal and vertical, and undivided ones must not stand beside these.
+    return dataclasses.replace(measurement, fields=fields, samples=samples, horizontal_vertical=None)

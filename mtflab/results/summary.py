@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from mtflab.core.coordinates import DIRECTIONS
+from mtflab.core.frequency_units import FrequencyUnit
 from mtflab.results import wording
 from mtflab.results.budget import limiting_term, zone_budget
 from mtflab.results.comparison import compare_with_reference
-from mtflab.results.figures import CORNERS, ZONES, ZoneFigures, zone_figures
+from mtflab.results.figures import CORNERS, ZONES, zone_figures
+from mtflab.results.horizontal_vertical import EDGE_DIRECTIONS
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.result import Measurement, Result
 from mtflab.results.tree import strict_json
@@ -55,7 +57,7 @@ def _plain_fields(part: Result | Measurement, *without: str) -> dict[str, Any]:
 
 def _measurement(measurement: Measurement, result: Result) -> dict[str, Any]:
     return {
-        **_plain_fields(measurement, "fields", "samples", "psfs", "doubts"),
+        **_plain_fields(measurement, "fields", "samples", "psfs", "doubts", "horizontal_vertical"),
         "one_sided": any(field.one_sided for field in measurement.fields.values()),
         "samples": {
             channel: {
@@ -67,21 +69,35 @@ def _measurement(measurement: Measurement, result: Result) -> dict[str, Any]:
         },
         "mtf": {
             channel: {
-                zone: _zone(zone_figures(field, zone, result.frequencies_lp_mm)) | _budget(field, zone)
+                zone: _zone(field, zone, result, DIRECTIONS) | _budget(field, zone)
                 for zone in (*ZONES, *CORNERS)
             }
             for channel, field in measurement.fields.items()
         },
+        **_horizontal_vertical(measurement, result),
     }
 
 
-def _zone(figures: ZoneFigures) -> dict[str, Any]:
+def _horizontal_vertical(measurement: Measurement, result: Result) -> dict[str, Any]:
+    if not (along := measurement.horizontal_vertical):
+        return {}
+    mtf = {
+        channel: {zone: _zone(field, zone, result, EDGE_DIRECTIONS) for zone in (*ZONES, *CORNERS)}
+        for channel, field in along.fields.items()
+    }
+    return {"horizontal_vertical": {"turn_deg": along.turn_deg, "mtf": mtf}}
+
+
+def _zone(field: MtfField, zone: str, result: Result, directions: Sequence[str]) -> dict[str, Any]:
+    figures = zone_figures(field, zone, result.frequencies_lp_mm)
     entry: dict[str, Any] = {"coverage": round(figures.coverage, 3)}
-    for index, direction in enumerate(DIRECTIONS):
+    for index, direction in enumerate(directions):
         entry[direction] = figures.mtf.value[index].astype(float).round(5)
         entry[f"{direction}_sd"] = figures.mtf.sd[index].astype(float).round(5)
-        entry[f"{direction}_mtf50_lp_mm"] = round(float(figures.mtf50_lp_mm[index]), 2)
-        entry[f"{direction}_mtf50_sd_lp_mm"] = round(float(figures.mtf50_sd_lp_mm[index]), 2)
+        for unit in FrequencyUnit:
+            for name, lp_mm in (("mtf50", figures.mtf50_lp_mm), ("mtf50_sd", figures.mtf50_sd_lp_mm)):
+                value = float(lp_mm[index]) * unit.per_lp_mm(field.geometry)
+                entry[f"{direction}_{name}_{unit.key}"] = round(value, unit.decimals + 1)
     return entry
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.results import wording
+from mtflab.results.horizontal_vertical import EDGE_DIRECTIONS
+from mtflab.results.mtf import MtfField
 from mtflab.results.result import Result
 
 MTF_FILE = "mtf.csv"
@@ -55,16 +57,29 @@ def reading_rows(frequencies_lp_mm: Sequence[float], value: Array, sd: Array) ->
 
 def mtf_table(result: Result) -> Iterator[str]:
     """The text of `mtf.csv`, in pieces: the fitted fields at nominal focus, on their own grid."""
-    labels, frequencies = wording.labels(result), result.frequencies_lp_mm
-    yield row((*LEADING_COLUMNS, *labels, "measurement")) + "\n"
+    yield row((*LEADING_COLUMNS, *wording.labels(result), "measurement")) + "\n"
     for number, measurement in enumerate(result.measurements, 1):
-        if measurement.focus_steps:
-            continue
-        tail = row((*labels.values(), number))
-        for channel, field in measurement.fields.items():
-            head, values = row((measurement.f_number, channel)), field.on_grid(frequencies)
-            places = place_rows(field.geometry, *field.geometry.grid())
-            yield "".join(
-                f"{head},{places[index // len(frequencies)]},{reading},{tail}\n"
-                for index, reading in enumerate(reading_rows(frequencies, values.value, values.sd))
-            )
+        if not measurement.focus_steps:
+            yield from _field_rows(result, measurement.f_number, measurement.fields, number)
+
+
+def horizontal_vertical_table(result: Result) -> Iterator[str]:
+    """The same for the edges of an upright grid."""
+    readings = (*EDGE_DIRECTIONS, *(f"{one}_sd" for one in EDGE_DIRECTIONS))
+    yield row((*LEADING_COLUMNS[:-4], *readings, *wording.labels(result), "measurement", "turn_deg")) + "\n"
+    for number, measurement in enumerate(result.measurements, 1):
+        if (along := measurement.horizontal_vertical) and not measurement.focus_steps:
+            yield from _field_rows(result, measurement.f_number, along.fields, number, along.turn_deg)
+
+
+def _field_rows(
+    result: Result, f_number: float | None, fields: dict[str, MtfField], *last: Cell
+) -> Iterator[str]:
+    tail, frequencies = row((*wording.labels(result).values(), *last)), result.frequencies_lp_mm
+    for channel, field in fields.items():
+        head, values = row((f_number, channel)), field.on_grid(frequencies)
+        places = place_rows(field.geometry, *field.geometry.grid())
+        yield "".join(
+            f"{head},{places[index // len(frequencies)]},{reading},{tail}\n"
+            for index, reading in enumerate(reading_rows(frequencies, values.value, values.sd))
+        )

@@ -57,3 +57,29 @@ def test_the_period_or_the_distance_turns_skew_into_the_tilt_that_it_makes(tmp_p
         assert [part.value for part in skew_tilt_um(one, one.measurements)] == pytest.approx(true_um, rel=0.1)
     with pytest.raises(mtflab.InputError, match="Check its unit"):
         mtflab.edges(frame, distance=1.5)
+
+
+def test_a_flat_in_the_chart_s_folder_gives_the_vignetting_and_bad_ones_are_named(tmp_path):
+    chart, uneven = (
+        replace(ASKEW, model=replace(SENSOR, pattern="mono")),
+        np.linspace(0.8, 1, SENSOR.width_px),
+    )
+    (tmp_path / "frames").mkdir()
+    frame = chart.write(tmp_path / "frames" / "chart.dng")
+    flats = {
+        "": chart.write_flat(tmp_path / "frames" / "flat.dng", uneven),
+        "clipped": chart.write_flat(tmp_path / "bright.dng", 1.5),
+        "too dark": chart.write_flat(tmp_path / "dark.dng", 0.01),
+        "one side": chart.write_flat(tmp_path / "lopsided.dng", uneven**6),
+        "shows detail": chart.write(tmp_path / "other.dng", seed=1),
+    }
+    (result,) = mtflab.edges(frame.parent, flat=flats.values())
+    curves = result.measurement().traits.curves
+    stops = [one.value for one in curves.light_lost_stops]
+    assert stops == pytest.approx(0.7 * np.square(curves.heights), abs=0.015)
+    assert "the flat is 0.7" in diagnose(result).named("vignetting").text
+    assert [one.name for one in result.measurement().frames] == ["chart.dng"]
+    for cause, path in list(flats.items())[1:]:
+        assert any(cause in note and path.name in note for note in result.notes)
+    with pytest.raises(mtflab.InputError, match=r"f/8\."):
+        mtflab.edges(frame, flat=chart.write_flat(tmp_path / "stopped-down.dng", f_number=8))

@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -80,6 +81,11 @@ def test_an_8_bit_picture_needs_no_pitch_and_is_said_to_be_taken_as_linear(cli, 
     assert "taken as linear" in ran.text
     assert float(re.search(r"MTF50 mono: ([\d.]+) cycles/px", ran.text)[1]) == pytest.approx(0.25, rel=0.015)
     assert float(re.search(r"^ +0\.10 +([\d.]+)", ran.text, re.M)[1]) == pytest.approx(PSF.mtf(0.1), abs=0.01)
+    assert float(re.search(r"(\d+) LW/PH", ran.text)[1]) == pytest.approx(2 * 0.25 * 107, abs=2)
+    plot = ElementTree.parse(tmp_path / "sfr.svg").getroot()
+    assert len(plot.findall(".//{*}svg/{*}path[@class='line']")) == 1
+    assert "MTF50 mono: 0.2" in "".join(plot.itertext())
+    assert jobs.edge_sfr(picture, (30, 7, 100, 100), tmp_path).picture_px == (130, 107)  # it replaces its own
     with (tmp_path / "sfr.csv").open() as file:
         rows = np.array(
             [[row["frequency_cycles_px"], row["mono"], row["mono_sd"]] for row in csv.DictReader(file)]

@@ -46,6 +46,14 @@ def edges(
             help="From the sensor to the chart, as 1.5m. It serves for --period.",
         ),
     ] = None,
+    flat: Annotated[
+        list[Path] | None,
+        Option(
+            "--flat",
+            metavar="PATH",
+            help="A frame of an evenly lit blank surface, or a folder of them. Gives vignetting.",
+        ),
+    ] = None,
     camera_jpeg: Annotated[
         bool,
         Option("--camera-jpeg", help="Measure JPEGs, with the camera's processing. They are never judged."),
@@ -53,7 +61,7 @@ def edges(
     **shared: Unpack[options.BracketFlags],
 ) -> None:
     """Measure MTF from the slanted edges of a chart, or from one edge."""
-    chart = {"period": period, "distance": distance}
+    chart: dict[str, Any] = {"period": period, "distance": distance} | ({"flat": flat} if flat else {})
     if roi is not None:
         reading = {name: value for name, value in (shared | chart).items() if value is not None}
         if inputs[1:] or reading.keys() - options.ReadingFlags.__optional_keys__:
@@ -75,8 +83,8 @@ def edges(
 def _one_edge(image: Path, roi: str, out: Path | None, **reading: Any) -> None:
     from mtflab.cli.single_edge import edge_lines
     from mtflab.cli.terminal import console
-    from mtflab.jobs.single_edge import SFR_FILE, edge_sfr
+    from mtflab.jobs.single_edge import PLOT_FILE, SFR_FILE, edge_sfr
 
     console().print("\n".join(edge_lines(edge_sfr(image, roi, out, **reading))))
     if out is not None:
-        console().print(f"\nTable to 1 cycle/px: {out / SFR_FILE}")
+        console().print(f"\nTable to 1 cycle/px: {out / SFR_FILE}\nPlot: {out / PLOT_FILE}")
