@@ -104,3 +104,12 @@ class BracketFlags(InputFlags, total=False):
             "--step-um", metavar="UM", help="How far one unit of those, or of a focuser, moves the image."
         ),
     ]
+LimitsFileOrFolder = Annotated[
+    str | None,
+    Option(
+        "--limits",
+        metavar="PATH",
+        help="A limits file, starter, or a folder with a file for each lens model.  "
+        "[default: those of the run's protocol]",
+    ),
+]

@@ -176,8 +176,8 @@ class Protocol(ConfigFile):
         """Of a file only: what a run has stored must always open."""
         if self.limits is None or not info.context:
             return self
-        if self.limits.tilt_at_most_um and not self.sweep:
-            raise key_error("limits", "A limit on tilt needs a sweep through focus. Add `sweep`.")
+        if (swept := self.limits.figures_of_sweep) and not self.sweep:
+            raise key_error("limits", f"A limit on {swept[0]} needs a sweep through focus. Add `sweep`.")
         numbers = [one for one in self.apertures if one != OPEN]
         for aperture in (one for rule in self.limits.rules for one in rule.aperture or ()):
             # Only the lens knows what number `open` is.

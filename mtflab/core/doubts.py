@@ -416,6 +416,48 @@ class Code(enum.StrEnum):
         "Tilt was not measured.",
         "Sweep through focus on the panel, far enough for the corners to pass through theirs.",
     )
+    FIGURE_UNDETERMINED = (
+        "figure-undetermined",
+        Effect.NO_VERDICT,
+        "{figure} was not measured{at}.",
+        "{cause}",
+    )
+    SHORT_OF_CORNER = (
+        "short-of-corner",
+        Effect.NO_PASS,
+        "{figure} is known{at} only to {height:.0%} of the way to the corner, where its limit holds.",
+        "Repeat with a target that reaches into the corners.",
+    )
+    NOT_FROM_PHOTOGRAPHS = (
+        "not-from-photographs",
+        Effect.NO_VERDICT,
+        "A scene's depth and focus can cause or hide a change or an aberration, so an estimate does not "
+        "judge those.",
+        "Measure the lens on the panel.",
+    )
+    NO_HISTORY = (
+        "no-history",
+        Effect.NO_VERDICT,
+        "The limits ask for the change since this copy's last visit, and no earlier result of it was given.",
+        "Name the folder of earlier results, as the limits' history.",
+    )
+    HISTORY_UNNAMED = (
+        "history-unnamed",
+        Effect.NO_VERDICT,
+        "This lens has no id or serial number, so its last visit cannot be found.",
+        "Analyse it again with its lens id.",
+    )
+    HISTORY_UNUSABLE = (
+        "history-unusable",
+        Effect.NO_VERDICT,
+        "The change since this copy's last visit cannot be told. {cause}",
+    )
+    NO_LIMITS_FOR_MODEL = (
+        "no-limits-for-model",
+        Effect.NO_VERDICT,
+        "No file in {folder} is for the lens '{own}' on this camera.{nearest}",
+        "Add one with that lens_model, or a default.yaml.",
+    )
     OTHER_LIMITS = (
         "other-limits",
         Effect.NO_VERDICT,
@@ -457,6 +499,11 @@ class Code(enum.StrEnum):
         "tilt-unchecked",
         Effect.UNCHECKED,
         "These limits do not judge tilt. At one focus, it can soften both sides alike.",
+    )
+    CHANGE_UNCHECKED = (
+        "change-unchecked",
+        Effect.UNCHECKED,
+        "The history holds no earlier result of this copy, so this is taken for its first visit.",
     )
     FOCAL_LENGTH_UNCHECKED = (
         "focal-length-unchecked",

@@ -72,5 +72,14 @@ def same_name(one: str | None, other: str | None) -> bool:
     return bool(one and other and one.casefold().split() == other.casefold().split())
 
 
+def same_model(one: str | None, other: str | None) -> bool:
+    """For a model's name as a person types it: `EF 50mm F1.8` is the camera's `EF50mm f/1.8`."""
+    return bool(one and other and model_key(one) == model_key(other))
+
+
+def model_key(name: str) -> str:
+    return "".join(name.casefold().replace("/", "").replace("–", "-").split())
+
+
 def _close(one: float | None, other: float | None, share: float) -> bool:
     return bool(one and other and math.isclose(one, other, rel_tol=share + 1e-9))

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mtflab.core.errors import InputError
@@ -16,6 +16,12 @@ EXPOSURE_RANGE_S = (1e-5, 3600.0)
 _NUMBER = r"(\d{1,9}(?:[.,]\d{0,20})?(?:e[-+]?\d{1,2})?|[.,]\d{1,20})"
 _SECONDS_PER_UNIT = {"ms": 1e-3, "μs": 1e-6, "us": 1e-6, "min": 60.0}
 _MM_PER_UNIT = {"μm": 1e-3, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1000.0}
+_UNIT_SPELLINGS = {
+    **dict.fromkeys(("um", "micron", "microns"), "μm"),
+    **dict.fromkeys(("pixel", "pixels"), "px"),
+    **dict.fromkeys(("stop", "ev"), "stops"),
+    **dict.fromkeys(("c/mm", "cy/mm", "cycles/mm", "lpmm"), "lp/mm"),
+}
 _TYPOGRAPHY = str.maketrans({"ƒ": "f", "\N{FRACTION SLASH}": "/", "″": '"', "”": '"'})
 
 
@@ -83,6 +89,19 @@ def parse_mtf(value: object, what: str = "an MTF") -> float:
     if not 0 < mtf < 1:
         raise InputError(f"{_quoted(value)} is not {what} between 0 and 1. Write it like 0.45 or 45%.")
     return mtf
+
+
+def parse_amount(value: object, units: Sequence[str]) -> tuple[float, str]:
+    """A positive number with one of `units`, or with the first if it is bare. An empty unit is a share."""
+    if not units[0]:
+        return parse_mtf(value, "a share"), ""
+    match = re.fullmatch(rf"±?{_NUMBER}(.*)", _plain(value))
+    typed = _UNIT_SPELLINGS.get(match[2], match[2]) if match else None
+    unit = next((one for one in units if typed in ("", _plain(one))), None)
+    if not (match and unit and _number(match[1]) > 0):
+        examples = " or ".join(f"2 {one}".replace(" %", "%") for one in units)
+        raise InputError(f"{_quoted(value)} is not a size above 0 in this unit. Write it like {examples}.")
+    return _number(match[1]), unit
 
 
 def format_f_number(f_number: float) -> str:

@@ -12,7 +12,7 @@ from mtflab.core.arrays import robust_sd
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.diagnosis.entries import Entry
 from mtflab.diagnosis.figure_judge import GUARD_SDS
-from mtflab.diagnosis.judging import PAIRS
+from mtflab.diagnosis.asked_figures import PAIRS
 from mtflab.diagnosis.mountings import widened
 from mtflab.diagnosis.readings import Reading
 from mtflab.results.aberrations import Quantity

@@ -1,31 +1,26 @@
-"""One lens against its limits. See docs/methods/verdicts.md.
+"""One lens against its limits. See docs/methods/verdicts.md."""
 
-The figures come from what was asked for, by the limits and by the plan, and never from what is there.
-"""
-
-import itertools
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mtflab.config.apertures import OPEN
-from mtflab.config.limits import AsymmetryRule, Limits, MtfRule, Rule
-from mtflab.core.coordinates import DIRECTIONS
+from mtflab.config.limits import Limits
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.identity import Aspect
-from mtflab.core.matching import focal_length_stands_for, nearest_aperture, opens_wider, same_name, same_stop
+from mtflab.core.matching import focal_length_stands_for, nearest_aperture, same_model
+from mtflab.diagnosis.asked_figures import (
+    Asked,
+    asked_figures,
+    named_f_number,
+    open_f_number,
+    planned_apertures,
+)
+from mtflab.diagnosis.change_judge import NO_HISTORY, ChangeJudge, History
 from mtflab.diagnosis.figure_judge import FigureJudge, unmeasured
 from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.findings import with_margin
-from mtflab.results.figures import CORNERS
 from mtflab.results.result import Result
-from mtflab.results.verdict import FAIL, NOT_JUDGED, OUTCOMES, Figure, Judgement, Verdict, not_judged
-
-PAIRS = {
-    "left-right": [("left", "right")],
-    "top-bottom": [("top", "bottom")],
-    "corners": list(itertools.combinations(CORNERS, 2)),
-}
+from mtflab.results.verdict import FAIL, NOT_JUDGED, OUTCOMES, Judgement, Verdict, not_judged
 
 _STARTER = "These are starter limits: a first guess at fair symmetry, from no maker and no fleet."
 _SKEWED_CHART = (
@@ -37,8 +32,6 @@ _FOCUS_UNKNOWN = (
     "rejecting it."
 )
 
-Asked = tuple[Figure, float]  # with its limit
-
 
 def judge(result: Result, limits: Limits, mountings: Sequence[FigureReader] = ()) -> Verdict:
     """A lens of one result. `mountings` are of a reference lens, on the same camera."""
@@ -46,7 +39,10 @@ def judge(result: Result, limits: Limits, mountings: Sequence[FigureReader] = ()
 
 
 def judge_lens(
-    parts: Sequence[tuple[Result, Sequence[FigureReader]]], limits: Limits, is_whole: bool = True
+    parts: Sequence[tuple[Result, Sequence[FigureReader]]],
+    limits: Limits,
+    is_whole: bool = True,
+    history: History = NO_HISTORY,
 ) -> Verdict:
     """The results of one visit, each with its reference mountings.
 
@@ -63,17 +59,24 @@ def judge_lens(
     judgements: list[Judgement] = []
     for result, mountings in parts:
         judge_of, length_mm = FigureJudge(result, mountings), result.identity.focal_length_mm
-        asked = list(_asked(limits, length_mm, result))
+        asked = list(asked_figures(limits, length_mm, result))
         label_mm = length_mm if results[1:] or lacking_mm else None
-        judgements += [judge_of.judge(replace(one, focal_length_mm=label_mm), limit) for one, limit in asked]
+        figures = [(replace(one, focal_length_mm=label_mm), limit) for one, limit in asked]
+        judgements += [judge_of.judge(one, limit) for one, limit in figures if not one.is_change]
+        if changes := [(one, limit) for one, limit in figures if one.is_change]:
+            if history.is_first_visit(result):
+                aside.append(Doubt(Code.CHANGE_UNCHECKED))
+            else:
+                change_judge = ChangeJudge(judge_of, mountings, history)
+                judgements += [change_judge.judge(one, limit) for one, limit in changes]
         aside += _untested(result, limits, asked) if asked else [_left_aside(length_mm)]
         notes += judge_of.reference_notes(len(mountings))
-        if limits.tilt_at_most_um is None and (tilt := judge_of.figure_reader.tilt):
+        if not limits.limits_tilt and (tilt := judge_of.figure_reader.tilt):
             at = f" at {label_mm:.4g} mm" if label_mm else ""
             notes.append(f"Tilt{at} is {with_margin(tilt.size, 'µm')} at the corner.")
     for length_mm in lacking_mm:
         doubt = _why_lacking(results, length_mm)
-        asked = list(_asked(limits, length_mm, None))
+        asked = list(asked_figures(limits, length_mm, None))
         judgements += [
             unmeasured(replace(one, focal_length_mm=length_mm), limit, doubt) for one, limit in asked
         ]
@@ -87,7 +90,7 @@ def _verdict(
     repeat = dict.fromkeys(one.repeat for one in judgements if one.repeat and outcome != FAIL)
     if outcome == FAIL and result.provenance.method == "edges":
         notes.append(_SKEWED_CHART)
-    is_soft = any(one.outcome == FAIL and one.figure.kind == "mtf" for one in judgements)
+    is_soft = any(one.outcome == FAIL and one.figure.nature.is_least for one in judgements)
     if is_soft and not result.focus_curves:
         notes.append(_FOCUS_UNKNOWN)
     doubts = {repr(one): one for one in (*(one.doubt for one in judgements), *aside) if one}
@@ -101,17 +104,17 @@ def _obstacle(result: Result, limits: Limits) -> Doubt | None:
         (Aspect.LENS_MODEL, limits.lens_model),
         (Aspect.CAMERA_MODEL, limits.camera_model),
     ):
-        if wanted and not same_name(wanted, own := result.identity.known(aspect)):
+        if wanted and not same_model(wanted, own := result.identity.known(aspect)):
             return Doubt(
                 Code.OTHER_LIMITS, {"aspect": str(aspect), "wanted": wanted, "own": own or "unnamed"}
             )
     if not result.identity.focal_length_mm and any(rule.focal_length_mm for rule in limits.rules):
         return Doubt(Code.FOCAL_LENGTH_UNKNOWN)
-    if _limits_open(limits) and result.measurements and _apertures(result) == [None]:
+    if _limits_open(limits) and result.measurements and planned_apertures(result) == [None]:
         return Doubt(Code.APERTURE_UNKNOWN)
     if result.divided_by:
         return Doubt(Code.SENSOR_DIVIDED_OUT)
-    if result.provenance.method == "psf-paper" and limits.mtf:
+    if result.provenance.method == "psf-paper" and (limits.mtf or limits.mtf50):
         return Doubt(Code.PAPER_METHOD)
     return None
 
@@ -141,79 +144,22 @@ def _left_aside(focal_length_mm: float | None) -> Doubt:
 
 def _not_limited(limits: Limits) -> Iterator[Doubt]:
     asked = {
-        Code.SHARPNESS_UNCHECKED: limits.mtf,
+        Code.SHARPNESS_UNCHECKED: limits.mtf or limits.mtf50,
         Code.SYMMETRY_UNCHECKED: limits.asymmetry,
-        Code.TILT_UNCHECKED: limits.tilt_at_most_um,
+        Code.TILT_UNCHECKED: limits.limits_tilt,
     }
     return (Doubt(code) for code, rules in asked.items() if not rules)
 
 
 def _untested(result: Result, limits: Limits, asked: Sequence[Asked]) -> list[Doubt]:
     doubts = [doubt for doubt in result.all_doubts if doubt.effect == Effect.UNCHECKED]
-    is_known = result.planned.open_f_number or _named_f_number(result)
+    is_known = result.planned.open_f_number or named_f_number(result)
     if _limits_open(limits) and not is_known:
-        doubts.append(Doubt(Code.OPEN_APERTURE_UNCHECKED, f_number=_open_f_number(result)))
-    widest, judged = _open_f_number(result), {figure.f_number for figure, _ in asked} - {None}
+        doubts.append(Doubt(Code.OPEN_APERTURE_UNCHECKED, f_number=open_f_number(result)))
+    widest, judged = (
+        open_f_number(result),
+        {figure.f_number for figure, _ in asked if not figure.is_change} - {None},
+    )
     if judged and not nearest_aperture(widest, judged):
         doubts.append(Doubt(Code.WIDEST_UNCHECKED, f_number=widest))
     return doubts
-
-
-def _asked(limits: Limits, focal_length_mm: float | None, result: Result | None) -> Iterator[Asked]:
-    """Without a result, the apertures are those that the rules name."""
-    for rule in limits.rules:
-        if not rule.focal_length_mm or focal_length_stands_for(focal_length_mm, rule.focal_length_mm):
-            yield from _figures(rule, _f_numbers(rule, result))
-    if limits.tilt_at_most_um is not None:
-        yield Figure("tilt"), limits.tilt_at_most_um
-    if limits.glare_at_most is not None:
-        for f_number in _apertures(result) if result else [None]:
-            yield Figure("glare", f_number=f_number), limits.glare_at_most
-
-
-def _figures(rule: Rule, f_numbers: Sequence[float | None]) -> Iterator[Asked]:
-    places: list[tuple[str, str | None]]
-    if isinstance(rule, MtfRule):
-        kind, limit = "mtf", rule.at_least
-        places = [(place, None) for zone in rule.zone for place in (CORNERS if zone == "corners" else [zone])]
-    else:
-        assert isinstance(rule, AsymmetryRule)
-        kind, limit = "asymmetry", rule.at_most
-        places = [pair for name in rule.between for pair in PAIRS[name]]
-    directions = {"each": DIRECTIONS, "mean": (None,)}.get(rule.direction, (rule.direction,))
-    for f_number, (place, other), direction in itertools.product(
-        dict.fromkeys(f_numbers), dict.fromkeys(places), directions
-    ):
-        yield Figure(kind, place, other, f_number, direction, rule.frequency), limit
-
-
-def _f_numbers(rule: Rule, result: Result | None) -> list[float | None]:
-    if result is None:
-        return [None if one == OPEN else one for one in rule.aperture or ()] or [None]
-    if not rule.aperture:
-        return _apertures(result)
-    wanted = [_open_f_number(result) if one == OPEN else one for one in rule.aperture]
-    return [nearest_aperture(one, _apertures(result)) or one for one in wanted]
-
-
-def _apertures(result: Result) -> list[float | None]:
-    """Those that were measured or meant to be, widest first."""
-    measured = [one.f_number for one in result.at_nominal_focus]
-    planned = [one for one in result.planned.f_numbers if not any(same_stop(one, m) for m in measured)]
-    return sorted({*measured, *planned}, key=lambda one: (one is None, one)) or [None]
-
-
-def _open_f_number(result: Result) -> float | None:
-    """As the camera gave it; or else the widest that was planned, unless the name shows a wider one."""
-    widest, named = _apertures(result)[0], _named_f_number(result)
-    return result.planned.open_f_number or (named if opens_wider(named, widest) else widest)
-
-
-def _named_f_number(result: Result) -> float | None:
-    """Of a range, the narrower end, which holds at every focal length."""
-    named = re.search(
-        r"(?i)(?:f/?|1:) ?(\d{1,2}(?:\.\d+)?)(?:[-–](\d{1,2}(?:\.\d+)?))?(?![\d.]| ?mm|[-–]\d)",
-        result.identity.lens_model or "",
-    )
-    stated = float(named[2] or named[1]) if named else 0
-    return stated if stated > 0.5 else None

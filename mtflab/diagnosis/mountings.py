@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from mtflab.core.figure_kinds import BY_ZONE
 from mtflab.core.identity import Aspect
 from mtflab.core.matching import SAME_ZOOM_POSITION, same_name, same_stop
 from mtflab.core.units import stops_between
@@ -72,13 +73,16 @@ class ReferenceLens:
             return None
         scatter = widened(steady.repeatability, steady.count)
         bias, doubts = self._now(series), [scatter]
-        if figure.kind == "mtf":
+        if figure.nature.is_least:
             # A fall of level may be the reference's own, so it is not taken out.
             doubts.append(steady.drift.value if steady.has_drifted else 0)
             peers = [self._series(replace(nearest, place=place)) for place in _peers(figure.place)]
             bias = bias - fmean(map(self._now, peers)) if peers and all(peers) else 0.0
         if figure.kind == "tilt":
             doubts.append(scatter / math.sqrt(FEWEST_MOUNTINGS))
+        elif figure.kind not in BY_ZONE:
+            # A sound lens has distortion and the like of its own. Only its lopsidedness is the bench's.
+            doubts, bias = [scatter, bias * (figure.kind == "centre of sharpness")], 0.0
         elif self._same_model and same_stop(figure.f_number, nearest.f_number):
             doubts += [scatter / math.sqrt(FEWEST_MOUNTINGS), _COPY_TO_COPY * bias] if bias else []
         else:

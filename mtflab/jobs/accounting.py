@@ -18,7 +18,7 @@ from mtflab.diagnosis.comparability import same_figures, same_frames
 from mtflab.diagnosis.readings import is_blind
 from mtflab.diagnosis.visits import visits
 from mtflab.jobs.loading import MOST_AT_ONCE, Source, common_place, place_names, read_each, resolved, stored
-from mtflab.jobs.output.placing import is_shelf
+from mtflab.jobs.folder_walk import WalkedFolder, walk_folders
 from mtflab.jobs.steady_reading import steadily
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE, UNMEASURED_FILE, looks_like_result
@@ -28,7 +28,6 @@ from mtflab.results.unmeasured import Unmeasured, read_unmeasured
 from mtflab.runs.reading import Run, is_run, read_run
 from mtflab.runs.records import ESTIMATE_FOLDER, FRAMES_FOLDER, Status
 
-_MOST_FOLDERS = 100_000
 _LOST_A_PART = (Code.NO_CHART_FOR_FOCAL_LENGTH, Code.UNFINISHED)
 
 
@@ -60,27 +59,46 @@ def lenses_in(
     return steadily(partial(_survey, stored(paths)), partial(_lenses_in, paths, may_be_empty), left_out)
 
 
+def lenses_of_folders(folders: Sequence[WalkedFolder], left_out: Progress) -> list[LensVisit]:
+    """Those in the folders themselves, and not below them."""
+
+    def read(notes: Progress | None) -> list[LensVisit]:
+        return _accounted([one for folder in folders for one in _in_folder(folder)], True, notes)
+
+    return steadily(lambda: [file for one in folders for file in _surveyed(one.path)], read, left_out)
+
+
 def _survey(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
         settle_above(path)
         if path.is_dir():
-            for folder, _ in _folders(path):
-                yield from (folder / RESULT_FILE, folder / UNMEASURED_FILE, *_renamed(folder))
+            for folder in walk_folders(path):
+                yield from _surveyed(folder.path)
         else:
             yield path
 
 
+def _surveyed(folder: Path) -> list[Path]:
+    settle(folder)
+    return [folder / RESULT_FILE, folder / UNMEASURED_FILE, *_renamed(folder)]
+
+
 def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress | None) -> list[LensVisit]:
-    files: dict[Source, _File] = {}
-    unmeasured: list[LensVisit] = []
+    found: list[_File | LensVisit] = []
     for path in paths:
-        found = list(_search(path))
-        if not (found or may_be_empty):
+        if not ((here := list(_search(path))) or may_be_empty):
             raise InputError(
                 f"{path} holds no {RESULT_FILE}. Give the --out folder of acquire, extract or estimate."
             )
-        files |= {resolved(one.source): one for one in found if isinstance(one, _File)}
-        unmeasured += [one for one in found if isinstance(one, LensVisit)]
+        found += here
+    return _accounted(found, may_be_empty, left_out)
+
+
+def _accounted(
+    found: Sequence[_File | LensVisit], may_be_empty: bool, left_out: Progress | None
+) -> list[LensVisit]:
+    files = {resolved(one.source): one for one in found if isinstance(one, _File)}
+    unmeasured = [one for one in found if isinstance(one, LensVisit)]
     if len(files) > MOST_AT_ONCE:
         raise InputError(f"Give at most {MOST_AT_ONCE} results, not {len(files)}.")
     read = dict(read_each(files, left_out, may_all_fail=may_be_empty or bool(unmeasured)))
@@ -116,41 +134,25 @@ def _search(path: Source) -> Iterator[_File | LensVisit]:
         raise InputError(f"There is no file or folder {path}.")
     if path.is_file():
         yield _File(path, True, None)
-    for folder, under in _folders(path) if path.is_dir() else ():
-        yield from (LensVisit(one.name, folder, unmeasured=one) for one in read_unmeasured(folder))
-        if os.path.lexists(folder / RESULT_FILE):
-            yield _File(folder / RESULT_FILE, folder == path, under)
-        elif lens := _without_result(folder):
-            yield lens
-        yield from (_File(file, False, None, True) for file in _renamed(folder) if looks_like_result(file))
-        for link in sorted(one for one in folder.glob("[!.]*") if not (one.suffix or one.exists())):
-            cause = f"{link} is a link that leads nowhere. Connect its disk, or remove the link."
-            yield LensVisit(link.name, link, unmeasured=Unmeasured.now(link.name, cause, Identity()))
+    for folder in walk_folders(path) if path.is_dir() else ():
+        yield from _in_folder(folder)
+
+
+def _in_folder(walked: WalkedFolder) -> Iterator[_File | LensVisit]:
+    folder = walked.path
+    yield from (LensVisit(one.name, folder, unmeasured=one) for one in read_unmeasured(folder))
+    if os.path.lexists(folder / RESULT_FILE):
+        yield _File(folder / RESULT_FILE, walked.is_top, walked.under)
+    elif lens := _without_result(folder):
+        yield lens
+    yield from (_File(file, False, None, True) for file in _renamed(folder) if looks_like_result(file))
+    for link in sorted(one for one in folder.glob("[!.]*") if not (one.suffix or one.exists())):
+        cause = f"{link} is a link that leads nowhere. Connect its disk, or remove the link."
+        yield LensVisit(link.name, link, unmeasured=Unmeasured.now(link.name, cause, Identity()))
 
 
 def _renamed(folder: Path) -> list[Path]:
     return sorted(one for one in folder.glob("[!.]*.nc") if one.name != RESULT_FILE and one.is_file())
-
-
-def _folders(top: Path) -> Iterator[tuple[Path, Path | None]]:
-    """Each once, with the result file of the nearest folder above it."""
-    seen: set[Path] = set()
-    waiting: list[tuple[Path, Path | None]] = [(top, None)]
-    while waiting:
-        folder, above = waiting.pop()
-        if (real := folder.resolve()) in seen:
-            continue
-        seen.add(real)
-        if len(seen) > _MOST_FOLDERS:
-            raise InputError(f"{top} holds over {_MOST_FOLDERS:,} folders. Name the results' own folder.")
-        settle(folder)
-        yield folder, above
-        own = folder / RESULT_FILE
-        skipped = (FRAMES_FOLDER, ESTIMATE_FOLDER) * is_run(folder)
-        children = [one for one in folder.iterdir() if one.name[0] != "." and one.name not in skipped]
-        children = [one for one in children if folder == top or not is_shelf(one)]
-        above = own.resolve() if own.is_file() else above
-        waiting += [(child, above) for child in sorted(children, reverse=True) if child.is_dir()]
 
 
 def _without_result(folder: Path) -> LensVisit | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtflab.core.doubts import Doubt, Effect
+from mtflab.core.figure_kinds import FIGURE_KINDS, FigureKind
 from mtflab.core.units import format_f_number
 
 PASS, TOO_CLOSE, NOT_JUDGED, FAIL = "pass", "too close to call", "not judged", "fail"
@@ -14,21 +15,48 @@ OUTCOMES = (PASS, TOO_CLOSE, NOT_JUDGED, FAIL)  # a lens takes the last of these
 class Figure:
     """Names one number that can be read off any result."""
 
-    kind: str  # "mtf" of a place, "asymmetry" of a place minus another, "tilt" in µm, or "glare"
-    place: str | None = None  # for tilt, "right" or "bottom" is one component, and None its size
+    kind: str  # one of `FIGURE_KINDS`; "asymmetry" is of a place minus another
+    # A zone, or a part of a diagnosed figure. For tilt, "right" or "bottom" is a component, None its size.
+    place: str | None = None
     other: str | None = None
     f_number: float | None = None
     direction: str | None = None  # None is the mean of both
     frequency_lp_mm: float | None = None
     focal_length_mm: float | None = None  # only where a verdict has several to tell apart
+    unit: str | None = None  # where it is not the first of its kind's
+    is_change: bool = False  # by how much it is worse than at the copy's last visit
+
+    @property
+    def nature(self) -> FigureKind:
+        return FIGURE_KINDS[self.kind]
+
+    @property
+    def shown_unit(self) -> str:
+        return self.unit or self.nature.units[0]
+
+    @property
+    def bound(self) -> str:
+        """What stands before its limit."""
+        if self.is_change:
+            return "at most "
+        return "at least " if self.nature.is_least else "within ±" if self.other else "at most "
 
     @property
     def where(self) -> str:
-        if self.kind == "glare":
-            return "veiling glare"
-        if self.kind == "tilt":
-            return f"tilt to the {self.place}" if self.place else "tilt"
-        return f"{self.place} minus {self.other}" if self.other else str(self.place)
+        label = self.nature.label
+        if self.kind == "tilt" and self.place:
+            return f"tilt to the {self.place}"
+        if self.kind in ("mtf", "asymmetry") and not self.is_change:
+            return f"{self.place} minus {self.other}" if self.other else str(self.place)
+        named = f"{self.place} {label}" if self.place else label
+        if self.place == "corners":
+            named = f"{label} in the corners"
+        return f"{'loss of' if self.nature.is_least else 'growth of'} {named}" if self.is_change else named
+
+    @property
+    def title(self) -> str:
+        """`where`, to begin a sentence. `str.capitalize` would spoil MTF."""
+        return self.where[0].upper() + self.where[1:]
 
     @property
     def setting(self) -> str:
@@ -41,7 +69,7 @@ class Figure:
 @dataclass(frozen=True)
 class Judgement:
     figure: Figure
-    limit: float  # the least for MTF; the most, of either sign, for the others
+    limit: float  # the least for MTF and MTF50; the most, of either sign, for the others
     outcome: str
     value: float | None  # None where it was not measured
     sd: float | None
