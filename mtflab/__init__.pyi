@@ -19,6 +19,7 @@ from .jobs import export as export
 from .jobs import extract as extract
 from .jobs import focus as focus
 from .jobs import init as init
+from .jobs import list_lenses as list_lenses
 from .jobs import load as load
 from .jobs import plan as plan
 from .jobs import save as save

@@ -104,6 +104,8 @@ class BracketFlags(InputFlags, total=False):
             "--step-um", metavar="UM", help="How far one unit of those, or of a focuser, moves the image."
         ),
     ]
+
+
 LimitsFileOrFolder = Annotated[
     str | None,
     Option(

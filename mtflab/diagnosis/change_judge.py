@@ -41,7 +41,10 @@ class History:
             return False
         # A camera whose clock was reset makes a later visit look like the first.
         ours = result.provenance.moment
-        if any(one.provenance.moment > ours and one.provenance.moment[1] < ours[1] - SAME_VISIT for one in self._others(result)):
+        if any(
+            one.provenance.moment > ours and one.provenance.moment[1] < ours[1] - SAME_VISIT
+            for one in self._others(result)
+        ):
             return False
         # A zoom's other focal lengths of the same day are no earlier visit.
         return all(_is_recent(one, result) and other_differences(one, result) for one in self.before(result))

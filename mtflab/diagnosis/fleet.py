@@ -10,9 +10,9 @@ import numpy as np
 
 from mtflab.core.arrays import robust_sd
 from mtflab.core.coordinates import DIRECTIONS
+from mtflab.diagnosis.asked_figures import PAIRS
 from mtflab.diagnosis.entries import Entry
 from mtflab.diagnosis.figure_judge import GUARD_SDS
-from mtflab.diagnosis.asked_figures import PAIRS
 from mtflab.diagnosis.mountings import widened
 from mtflab.diagnosis.readings import Reading
 from mtflab.results.aberrations import Quantity

@@ -11,6 +11,7 @@ from .estimating import estimate as estimate
 from .exporting import export as export
 from .extracting import extract as extract
 from .focusing import focus as focus
+from .listing import list_lenses as list_lenses
 from .loading import load as load
 from .planning import plan as plan
 from .saving import save as save

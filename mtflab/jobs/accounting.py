@@ -17,8 +17,8 @@ from mtflab.core.swapping import settle, settle_above
 from mtflab.diagnosis.comparability import same_figures, same_frames
 from mtflab.diagnosis.readings import is_blind
 from mtflab.diagnosis.visits import visits
-from mtflab.jobs.loading import MOST_AT_ONCE, Source, common_place, place_names, read_each, resolved, stored
 from mtflab.jobs.folder_walk import WalkedFolder, walk_folders
+from mtflab.jobs.loading import MOST_AT_ONCE, Source, common_place, place_names, read_each, resolved, stored
 from mtflab.jobs.steady_reading import steadily
 from mtflab.results.result import Result
 from mtflab.results.storage import RESULT_FILE, UNMEASURED_FILE, looks_like_result
@@ -26,7 +26,7 @@ from mtflab.results.summary import SUMMARY_FILE
 from mtflab.results.tables import MTF_FILE
 from mtflab.results.unmeasured import Unmeasured, read_unmeasured
 from mtflab.runs.reading import Run, is_run, read_run
-from mtflab.runs.records import ESTIMATE_FOLDER, FRAMES_FOLDER, Status
+from mtflab.runs.records import ESTIMATE_FOLDER, Status
 
 _LOST_A_PART = (Code.NO_CHART_FOR_FOCAL_LENGTH, Code.UNFINISHED)
 
@@ -91,6 +91,8 @@ def _lenses_in(paths: Sequence[Source], may_be_empty: bool, left_out: Progress |
                 f"{path} holds no {RESULT_FILE}. Give the --out folder of acquire, extract or estimate."
             )
         found += here
+    if (count := len({resolved(one.source) for one in found if isinstance(one, _File)})) > MOST_AT_ONCE:
+        raise InputError(f"Give at most {MOST_AT_ONCE} results, not {count}. mtflab list takes more.")
     return _accounted(found, may_be_empty, left_out)
 
 
@@ -99,8 +101,6 @@ def _accounted(
 ) -> list[LensVisit]:
     files = {resolved(one.source): one for one in found if isinstance(one, _File)}
     unmeasured = [one for one in found if isinstance(one, LensVisit)]
-    if len(files) > MOST_AT_ONCE:
-        raise InputError(f"Give at most {MOST_AT_ONCE} results, not {len(files)}.")
     read = dict(read_each(files, left_out, may_all_fail=may_be_empty or bool(unmeasured)))
     file_of = {id(result): files[path] for path, result in read.items()}
     wanted = [

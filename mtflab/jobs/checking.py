@@ -8,15 +8,15 @@ from typing import Any
 
 from mtflab.config.limits import Limits
 from mtflab.config.limits_folder import LimitsFolder, load_limits_or_folder
-from mtflab.diagnosis.change_judge import NO_HISTORY, History
-from mtflab.jobs.folder_index import FolderIndex
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.errors import InputError
+from mtflab.diagnosis.change_judge import NO_HISTORY, History
 from mtflab.diagnosis.comparability import same_body, same_figures, same_focal_length
 from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge_lens
 from mtflab.diagnosis.mountings import FEWEST_MOUNTINGS
 from mtflab.jobs.accounting import LensVisit, lenses_in
+from mtflab.jobs.folder_index import FolderIndex
 from mtflab.jobs.loading import LeftOut, Results, Source, read_each, result_sources, source_list, stored
 from mtflab.jobs.output.placing import write_files
 from mtflab.report.pages import verdict_page
@@ -131,9 +131,19 @@ class LensJudge:
         nearest = folder.nearest_model(identity) if folder and not (limits and limits.lens_model) else None
         hint = f" The nearest name there is '{nearest}'." if nearest else ""
         if limits is None:
-            facts = folder and {"folder": str(folder.folder), "own": identity.lens_model or "unnamed", "nearest": hint}
-            return not_judged(Path(facts["folder"]).name, Doubt(Code.NO_LIMITS_FOR_MODEL, facts)) if facts else None
-        parts = _with_mountings(lens.results, self._reference or reference_of(limits.reference), self._mountings_in)
+            facts = folder and {
+                "folder": str(folder.folder),
+                "own": identity.lens_model or "unnamed",
+                "nearest": hint,
+            }
+            return (
+                not_judged(Path(facts["folder"]).name, Doubt(Code.NO_LIMITS_FOR_MODEL, facts))
+                if facts
+                else None
+            )
+        parts = _with_mountings(
+            lens.results, self._reference or reference_of(limits.reference), self._mountings_in
+        )
         if limits.change and (earlier := self._history or limits.history):
             index = self._index_of(earlier)
             history = History([*history.results, *index.results_of(identity)], True, index.unread)

@@ -23,6 +23,8 @@ from mtflab.core.progress import SILENT, Progress
 from mtflab.core.swapping import settle_above
 from mtflab.jobs.folder_walk import WalkedFolder, walk_folders
 from mtflab.jobs.steady_reading import LeftOut
+from mtflab.results.storage import RESULT_FILE
+from mtflab.runs.records import JOURNAL_NAME
 
 if TYPE_CHECKING:
     from mtflab.jobs.accounting import LensVisit
@@ -33,7 +35,7 @@ _TELLING = (".nc", ".json", ".jsonl", "mtf.csv", "report.html")
 
 
 class FolderIndex:
-    """`keys` of a lens are what may tie it to others: its id, serial number, run and folder. The first is its own."""
+    """Lenses that share an id, a serial number, a run or a folder form a group, which is read together."""
 
     def __init__(self, top: Path, progress: Progress = SILENT) -> None:
         settle_above(top)
@@ -53,45 +55,68 @@ class FolderIndex:
                 finally:  # an interrupted first reading goes on from here
                     memory.keep({name: kept for name, kept in known.items() if not kept[2]})
         self.unread: list[str] = [note for name in self.folders for note in known[name][2]]
-        self._holders: dict[str, set[str]] = defaultdict(set)
-        self.ties: dict[str, set[str]] = defaultdict(set)  # by each lens's own key
-        for name in self.folders:
-            for keys in known[name][1]:
-                self.ties[keys[0]].update(keys)
-                for key in keys:
-                    self._holders[key].add(name)
+        keyed = [(name, keys) for name in self.folders for keys in known[name][1]]
+        self._group_of = _groups([keys for _, keys in keyed])
+        self.groups: dict[str, dict[str, None]] = defaultdict(dict)  # the folders of each, in order
+        for name, keys in keyed:
+            self.groups[self._group_of[keys[0]]][name] = None
 
-    def holding(self, keys: Iterable[str]) -> list[str]:
-        return sorted({name for key in keys for name in self._holders.get(key, ())})
+    def lenses_of_group(self, group: str, left_out: Progress) -> list["LensVisit"]:
+        """A folder may also hold lenses of other groups, as a batch's list of failures does."""
+        lenses = self._lenses(self.groups[group], left_out)
+        return [lens for lens in lenses if self._group_of.get(_keys(lens)[0], group) == group]
 
-    def lenses(self, names: Sequence[str], left_out: Progress) -> list["LensVisit"]:
+    def results_of(self, identity: Identity) -> list["Result"]:
+        """All that may be of this copy."""
+        groups = {self._group_of[key] for key in _copy_keys(identity) if key in self._group_of}
+        return [
+            result
+            for one in groups
+            for lens in self.lenses_of_group(one, LeftOut())
+            for result in lens.results
+        ]
+
+    def _lenses(self, names: Iterable[str], left_out: Progress) -> list["LensVisit"]:
         from mtflab.jobs.accounting import lenses_of_folders
 
         return lenses_of_folders([self.folders[name] for name in names], left_out)
 
-    def results_of(self, identity: Identity) -> list["Result"]:
-        """All that may be of this copy."""
-        lenses = self.lenses(self.holding(_copy_keys(identity)), LeftOut())
-        return [result for lens in lenses for result in lens.results]
-
     def _read(self, folder: WalkedFolder) -> tuple[list[list[str]], list[str]]:
         left_out = LeftOut()
         try:
-            lenses = self.lenses([os.fspath(folder.path)], left_out)
+            lenses = self._lenses([os.fspath(folder.path)], left_out)
         except InputError as error:
             return [], [f"Left out: {error}"]
         above = [f"in {folder.under.parent}"] if folder.under else []
-        return [keys_of(lens) + above for lens in lenses], left_out.notes
+        return [_keys(lens) + above for lens in lenses], left_out.notes
 
 
-def keys_of(lens: "LensVisit") -> list[str]:
+def _keys(lens: "LensVisit") -> list[str]:
     if lens.unmeasured:
         keys = _copy_keys(lens.unmeasured.identity) + ([f"run {lens.run.visit}"] if lens.run else [])
         return keys or [f"in {lens.folder}"]
     first = lens.results[0]
-    keys = _copy_keys(first.identity) + [f"run {first.planned.visit}"] * bool(first.planned.visit)
+    keys = _copy_keys(first.identity) + [
+        f"run {one.planned.visit}" for one in lens.results if one.planned.visit
+    ]
     # An export is known by the time of its original's analysis.
-    return [*keys, f"analysed {first.provenance.created_at}", *(f"in {one.parent}" for one in lens.files)]
+    keys.append(f"analysed {digest((first.identity, first.provenance.created_at))}")
+    return keys + [f"in {file.parent}" for file in lens.files if file.name == RESULT_FILE]
+
+
+def _groups(key_lists: Sequence[Sequence[str]]) -> dict[str, str]:
+    """For each key, the least of those that it is joined to, through any chain of lists."""
+    parents: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while (parent := parents.setdefault(key, key)) != key:
+            parents[key], key = parents[parent], parent
+        return key
+
+    for keys in key_lists:
+        roots = set(map(root, keys))
+        parents.update(dict.fromkeys(roots, min(roots)))
+    return {key: root(key) for key in parents}
 
 
 def _copy_keys(identity: Identity) -> list[str]:
@@ -102,7 +127,7 @@ def _copy_keys(identity: Identity) -> list[str]:
 def folder_stamp(top: Path) -> str:
     """Changes when any result below `top` does."""
     try:
-        return digest([_stamp(one) for one in walk_folders(top)])
+        return digest([(str(one.path), _stamp(one)) for one in walk_folders(top)])
     except OSError:
         return digest(os.path.isfile(top) and top.stat().st_ctime_ns)  # noqa: PTH113
 
@@ -112,18 +137,21 @@ def digest(facts: Any) -> str:
 
 
 def _stamp(folder: WalkedFolder) -> str:
-    facts: list[Any] = [folder.under and os.fspath(folder.under), folder.is_top]
-    for entry in sorted(folder.entries, key=lambda one: one.name):
-        if entry.name.endswith(_TELLING) or entry.is_symlink():
+    names = {entry.name: entry for entry in folder.entries}
+    facts: list[Any] = [folder.under and os.fspath(folder.under), all(name[0] == "." for name in names)]
+    for name, entry in sorted(names.items()):
+        if name.endswith(_TELLING) or entry.is_symlink():
+            facts.append(name)
             with suppress(OSError):
                 status = entry.stat()
                 facts.append((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        facts.append(entry.name)
+        elif name[0] == "." or JOURNAL_NAME in names:  # a claim, or a subfolder with a zoom's result
+            facts.append(name)
     return digest(facts)
 
 
 class Memory:
-    """A mapping that outlasts the process, until the folder's or mtflab's own code changes place or content."""
+    """A mapping that outlasts the process, until mtflab itself changes."""
 
     def __init__(self, top: Path, topic: str) -> None:
         self._path = user_cache_path("mtflab", appauthor=False) / "folders" / f"{digest((top, topic))}.json"

@@ -38,14 +38,20 @@ def walk_folders(top: Path) -> Iterator[WalkedFolder]:
             entries = {entry.name: entry for entry in listing}
         yield WalkedFolder(folder, under, list(entries.values()), folder is top)
         skipped = (FRAMES_FOLDER, ESTIMATE_FOLDER) if _has_file(entries, JOURNAL_NAME) else ()
-        names = [name for name in entries if name[0] != "." and name not in skipped and _is_folder(entries[name])]
+        names = [
+            name for name in entries if name[0] != "." and name not in skipped and _is_folder(entries[name])
+        ]
         if names and _has_file(entries, RESULT_FILE):
             under = (folder / RESULT_FILE).resolve()
         for name in sorted(names, reverse=True):
             if folder is top or not is_shelf(folder / name):
                 is_link = entries[name].is_symlink()
                 waiting.append(
-                    (folder / name, os.path.realpath(entries[name]) if is_link else f"{real}{os.sep}{name}", under)
+                    (
+                        folder / name,
+                        os.path.realpath(entries[name]) if is_link else f"{real}{os.sep}{name}",
+                        under,
+                    )
                 )
 
 

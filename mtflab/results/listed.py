@@ -1,10 +1,14 @@
 """One visit of one lens, as a list shows it."""
 
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from mtflab.core.identity import Identity
+from mtflab.core.text import one_line
 
 NO_LIMITS = "no limits"
 
@@ -22,11 +26,11 @@ class ListedLens:
     outcome : str
         As `mtflab check` gives it, or "no limits".
     condition : str or None
-        What its report answers, which needs no limits.
+        Where there are no limits, what its report answers: sound, undecided, suspect or faulty.
     remark : str
         The first thing that is wrong, or what keeps it from a verdict.
     files, reports : tuple of Path
-        One for each focal length. A lens that gave no result has none.
+        One for each focal length. A report that is not there is None.
     """
 
     name: str
@@ -37,5 +41,40 @@ class ListedLens:
     remark: str
     folder: Path
     files: tuple[Path, ...]
-    reports: tuple[Path, ...]
+    reports: tuple[Path | None, ...]
     focal_lengths_mm: tuple[float | None, ...]
+
+    def __repr__(self) -> str:
+        return f"<ListedLens {one_line(self.name)}, {self.when_shown}: {self.standing}>"
+
+    @property
+    def standing(self) -> str:
+        """The verdict, or else the answer."""
+        return self.condition or self.outcome
+
+    @property
+    def when_shown(self) -> str:
+        return self.when.astimezone().isoformat(" ", "minutes")[:16]
+
+    def place_below(self, top: Path) -> str:
+        return str(self.folder).removeprefix(f"{top}{os.sep}")
+
+    def plain(self) -> list[Any]:
+        """As JSON holds it."""
+        return json.loads(json.dumps(astuple(self), default=str))
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> "ListedLens":
+        name, identity, when, outcome, condition, remark, folder, files, reports, lengths_mm = plain
+        return cls(
+            name,
+            Identity(*identity),
+            datetime.fromisoformat(when),
+            outcome,
+            condition,
+            remark,
+            Path(folder),
+            tuple(map(Path, files)),
+            tuple(one and Path(one) for one in reports),
+            tuple(lengths_mm),
+        )

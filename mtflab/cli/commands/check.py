@@ -17,7 +17,8 @@ def check(
     limits: options.LimitsFileOrFolder = None,
     reference: options.ReferenceMountings = None,
     history: Annotated[
-        Path | None, Option(metavar="DIR", help="Earlier results, for limits on the change since the last visit.")
+        Path | None,
+        Option(metavar="DIR", help="Earlier results, for limits on the change since the last visit."),
     ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Also write verdict.html and verdict.json here.")
@@ -34,5 +35,7 @@ def check(
     from mtflab.jobs.loading import LeftOut
 
     left_out = LeftOut()
-    checked = checking.check(results, loaded, reference=reference, history=history, out=out, left_out=left_out)
+    checked = checking.check(
+        results, loaded, reference=reference, history=history, out=out, left_out=left_out
+    )
     end_with_verdicts(checked, out and out / checking.VERDICT_PAGE, left_out.notes)
