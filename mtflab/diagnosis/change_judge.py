@@ -81,6 +81,8 @@ class ChangeJudge:
         if isinstance(then, Doubt):
             return unmeasured(figure, limit, then)
         day = _day(then.result)
+        if isinstance(alone := then.measure(figure), Doubt):
+            return unmeasured(figure, limit, _of_last_visit(alone, day))
         if isinstance(ours := now.measure(figure, then), Doubt):
             return unmeasured(figure, limit, ours)
         if isinstance(theirs := then.measure(figure, now), Doubt):

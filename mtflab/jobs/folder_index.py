@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 # The files that say what a folder holds. Frames may be thousands, and say nothing.
 _TELLING = (".nc", ".json", ".jsonl", "mtf.csv", "report.html")
+_MOST_MEMORIES = 64  # one for each folder that is listed, and one for each set of limits on it
 
 
 class FolderIndex:
@@ -167,6 +168,8 @@ class Memory:
         text = json.dumps(facts)
         with suppress(OSError, InputError), atomic_path(self._path) as partial:  # it only saves time
             partial.write_text(f"{digest((_code_stamp(), text))}\n{text}")
+            for stale in sorted(self._path.parent.glob("[!.]*"), key=os.path.getmtime)[:-_MOST_MEMORIES]:
+                stale.unlink()
 
 
 @functools.cache

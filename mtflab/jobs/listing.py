@@ -173,7 +173,8 @@ def _day(when: When) -> date:
         return today - timedelta(days_ago[text]) if text in days_ago else date.fromisoformat(text)
     except ValueError:
         raise InputError(
-            f"'{when[:40]}' is not a day. Write it like 2027-01-31, today, week, month, or 7d for seven days ago."
+            f"'{when[:40]}' is not a day. Write it like 2027-01-31, today, week, month, "
+            "or 7d for seven days ago."
         ) from None
 
 
