@@ -119,7 +119,7 @@ def _in_counts(blocks: Array) -> Array:
 def _green_difference(blocks: Array, sites: list[tuple[int, int]]) -> Array:
     """One green less the other, moved onto it. What aliasing leaves of the scene rises with frequency."""
     first, second = (blocks[:, row::2, column::2] for row, column in sites)
-    (height, width), (down, right) = first.shape[1:], np.subtract(*sites[::-1]) / 2
+    (height, width), (down, right) = first.shape[1:], np.subtract(sites[1], sites[0]) / 2
     shift = phasors(down * fft.fftfreq(height)[:, None] + right * fft.rfftfreq(width))
     return first - fft.irfft2(fft.rfft2(second) * shift, (height, width))
 

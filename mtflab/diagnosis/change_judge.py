@@ -66,7 +66,7 @@ class History:
         return Doubt(Code.HISTORY_UNUSABLE, {"cause": cause})
 
 
-NO_HISTORY = History()
+NO_HISTORY: History = History()
 
 
 class ChangeJudge:
@@ -87,7 +87,9 @@ class ChangeJudge:
             return unmeasured(figure, limit, ours)
         if isinstance(theirs := then.measure(figure, now), Doubt):
             return unmeasured(figure, limit, _of_last_visit(theirs, day))
-        worse = theirs.value - ours.value if figure.nature.is_least else abs(ours.value) - abs(theirs.value)
+        worse = (
+            theirs.value - ours.value if figure.definition.is_least else abs(ours.value) - abs(theirs.value)
+        )
         change = Reading(
             worse,
             math.hypot(ours.sd, theirs.sd),

@@ -22,7 +22,7 @@ def finding_of(diagnosis: Diagnosis, figure: Figure, name: str | None = None) ->
         (
             one
             for one in diagnosis.findings
-            if one.name == (name or figure.nature.finding)
+            if one.name == (name or figure.definition.finding)
             and (one.f_number is None or same_stop(one.f_number, figure.f_number))
         ),
         None,
@@ -35,7 +35,7 @@ def read_diagnosed(result: Result, diagnosis: Diagnosis, figure: Figure) -> Read
     A limit holds at the corner. These aberrations grow about as the square of the height, so what they
     could gain beyond the evidence is added to the sd.
     """
-    kind, swept = figure.nature, swept_apertures(result) or [None]
+    kind, swept = figure.definition, swept_apertures(result) or [None]
     key = kind.key.format(
         part=figure.place,
         unit=figure.shown_unit.replace("µ", "u"),

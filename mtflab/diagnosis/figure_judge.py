@@ -87,7 +87,7 @@ class FigureJudge:
             if self._is_too_soft(figure, limit):
                 doubts.append(Doubt(Code.TOO_SOFT, f_number=figure.f_number))
         else:
-            level = f"an {figure.nature.label} of {with_margin(amount, figure.shown_unit)}"
+            level = f"an {figure.definition.label} of {with_margin(amount, figure.shown_unit)}"
             text = f"{str(figure.place).capitalize()} has {level}; at least {with_unit(limit, figure)}"
             text += f"{in_brackets(figure)}."
             margin = reading.value - limit
@@ -160,24 +160,27 @@ class FigureJudge:
                 bench_sd=max(part.bench_sd for part in parts),
                 bench_bias=math.hypot(*(part.bench_bias for part in parts)),
             )
-        if not figure.nature.of_sweep and (doubt := self._why_no_chart(figure)):
+        if not figure.definition.of_sweep and (doubt := self._why_no_chart(figure)):
             return doubt
-        if reading := self._read(figure, beside and beside.figure_reader.reader(figure)):
+        if reading := self._read(figure, beside.figure_reader.reader(figure) if beside else None):
             return reading
         if figure.kind == "glare":
             return Doubt(Code.NO_PATCHES, f_number=figure.f_number)
         if is_by_zone:
             return self._uncovered(figure)
         finding = finding_of(self.figure_reader.diagnosis, figure)
-        cause = finding.text if finding and finding.found is None else _IN_OTHER_TERMS[figure.nature.of_sweep]
+        cause = (
+            finding.text if finding and finding.found is None else _IN_OTHER_TERMS[figure.definition.of_sweep]
+        )
         return Doubt(Code.FIGURE_UNDETERMINED, {"figure": figure.title, "cause": cause}, figure.f_number)
 
     def too_little_of(self, figure: Figure, reading: Reading, outcome: str) -> list[Doubt]:
         """A doubt, if the evidence covers too little of the figure's zone or height for this outcome."""
-        if figure.nature.height_in:
-            facts = {"figure": figure.title, "height": reading.coverage}
-            is_short = reading.coverage < ZONES["corners"][0]
-            return [Doubt(Code.SHORT_OF_CORNER, facts, figure.f_number)] * is_short
+        if figure.definition.height_in:
+            short = Doubt(
+                Code.SHORT_OF_CORNER, {"figure": figure.title, "height": reading.coverage}, figure.f_number
+            )
+            return [short] * (reading.coverage < ZONES["corners"][0])
         is_level = figure.kind == "mtf50" or (figure.kind == "mtf" and not figure.is_change)
         to_pass = WELL_COVERED if is_level else _LEAST_COVERAGE_OF_A_DIFFERENCE
         least = _LEAST_COVERAGE_TO_FAIL if outcome == FAIL else to_pass
@@ -199,7 +202,7 @@ class FigureJudge:
         return Judgement(figure, limit, outcome, reading.value, reading.sd, text, repeat)
 
     def _touches(self, doubt: Doubt, figure: Figure) -> bool:
-        if figure.nature.of_sweep:
+        if figure.definition.of_sweep:
             if doubt.code is Code.BETWEEN_POSITIONS or (
                 doubt.code is Code.SKEW_IN_TILT and figure.kind != "tilt"
             ):
@@ -278,8 +281,8 @@ class FigureJudge:
 def _bars(doubt: Doubt, figure: Figure, outcome: str) -> bool:
     """Where more frames could not bring a pass either, a figure is not merely too close to call."""
     if doubt.effect == Effect.READS_LOW:
-        if figure.is_change or figure.nature.shake_mimics:
-            return figure.nature.shake_mimics or figure.nature.is_least
+        if figure.is_change or figure.definition.shake_mimics:
+            return figure.definition.shake_mimics or figure.definition.is_least
         return outcome != {"mtf": PASS, "mtf50": PASS, "asymmetry": FAIL}.get(figure.kind, outcome)
     return doubt.effect == Effect.NO_VERDICT or (doubt.effect == Effect.NO_PASS and outcome != FAIL)
 
@@ -310,7 +313,7 @@ def _what_settles(figure: Figure, reading: Reading) -> str:
         )
     if reading.skew_sd > reading.sd / 2**0.5:
         return f"Most of the doubt is the panel's skew. Square it with mtflab align, and repeat{_at(figure)}."
-    what = "the sweep" if figure.nature.of_sweep else f"the measurement{_at(figure)}"
+    what = "the sweep" if figure.definition.of_sweep else f"the measurement{_at(figure)}"
     return (
         f"Remount the lens and repeat {what} with more frames. If it stays this close, "
         "the lens is at its limit."

@@ -63,7 +63,7 @@ class FigureReader:
                 return None
             part = self.tilt.right if figure.place == "right" else self.tilt.down
             return Reading(part.value, part.sd)
-        if figure.nature.finding:
+        if figure.definition.finding:
             return read_diagnosed(self.result, self.diagnosis, figure)
         if figure.kind == "glare":
             return self._glare(figure)

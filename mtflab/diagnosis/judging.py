@@ -90,7 +90,7 @@ def _verdict(
     repeat = dict.fromkeys(one.repeat for one in judgements if one.repeat and outcome != FAIL)
     if outcome == FAIL and result.provenance.method == "edges":
         notes.append(_SKEWED_CHART)
-    is_soft = any(one.outcome == FAIL and one.figure.nature.is_least for one in judgements)
+    is_soft = any(one.outcome == FAIL and one.figure.definition.is_least for one in judgements)
     if is_soft and not result.focus_curves:
         notes.append(_FOCUS_UNKNOWN)
     doubts = {repr(one): one for one in (*(one.doubt for one in judgements), *aside) if one}

@@ -73,7 +73,7 @@ class ReferenceLens:
             return None
         scatter = widened(steady.repeatability, steady.count)
         bias, doubts = self._now(series), [scatter]
-        if figure.nature.is_least:
+        if figure.definition.is_least:
             # A fall of level may be the reference's own, so it is not taken out.
             doubts.append(steady.drift.value if steady.has_drifted else 0)
             peers = [self._series(replace(nearest, place=place)) for place in _peers(figure.place)]

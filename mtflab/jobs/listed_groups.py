@@ -28,7 +28,8 @@ class GroupLister:
 
     def listed(self, group: str) -> tuple[list[ListedLens], dict[str, str]]:
         """Its lenses, and the stamp of each other folder that their verdicts rest on."""
-        lenses, used = self._index.lenses_of_group(group, LeftOut()), {}
+        lenses = self._index.lenses_of_group(group, LeftOut())
+        used: dict[str, str] = {}
         history = History([result for lens in lenses for result in lens.results], True, self._index.unread)
         for limits in (self._judge.limits_of(lens) for lens in lenses if lens.results):
             folders = (limits.reference, limits.change and limits.history) if limits else ()

@@ -146,7 +146,7 @@ class Imager:
         centre_x, centre_y = self.sensor.geometry.centre_px
         return centre_x + x * self.corner_px, centre_y + y * self.corner_px
 
-    def lateral_shift_px(self, x_px: Array, y_px: Array, channel: str) -> tuple[Array, Array]:
+    def lateral_shift_px(self, x_px: Array | float, y_px: Array | float, channel: str) -> tuple[Array, Array]:
         """The channel's chief ray, from that of 550 nm."""
         wavelength_nm = self.sensor.mean_wavelength_nm(channel)
         x_um, y_um = self._optics.lateral_shift_um(self.lens, *self._field(x_px, y_px), wavelength_nm)

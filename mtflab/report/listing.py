@@ -26,6 +26,6 @@ def list_page(
         title=title,
         link=link,
         chosen={label: value for label, value in chosen.items() if value},
-        counts=Counter(lens.standing for lens in lenses),
+        counts=Counter(lens.status for lens in lenses),
         notes=notes,
     )

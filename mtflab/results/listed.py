@@ -45,10 +45,10 @@ class ListedLens:
     focal_lengths_mm: tuple[float | None, ...]
 
     def __repr__(self) -> str:
-        return f"<ListedLens {one_line(self.name)}, {self.when_shown}: {self.standing}>"
+        return f"<ListedLens {one_line(self.name)}, {self.when_shown}: {self.status}>"
 
     @property
-    def standing(self) -> str:
+    def status(self) -> str:
         """The verdict, or else the answer."""
         return self.condition or self.outcome
 

@@ -27,23 +27,23 @@ class Figure:
     is_change: bool = False  # by how much it is worse than at the copy's last visit
 
     @property
-    def nature(self) -> FigureKind:
+    def definition(self) -> FigureKind:
         return FIGURE_KINDS[self.kind]
 
     @property
     def shown_unit(self) -> str:
-        return self.unit or self.nature.units[0]
+        return self.unit or self.definition.units[0]
 
     @property
     def bound(self) -> str:
         """What stands before its limit."""
         if self.is_change:
             return "at most "
-        return "at least " if self.nature.is_least else "within ±" if self.other else "at most "
+        return "at least " if self.definition.is_least else "within ±" if self.other else "at most "
 
     @property
     def where(self) -> str:
-        label = self.nature.label
+        label = self.definition.label
         if self.kind == "tilt" and self.place:
             return f"tilt to the {self.place}"
         if self.kind in ("mtf", "asymmetry") and not self.is_change:
@@ -51,7 +51,9 @@ class Figure:
         named = f"{self.place} {label}" if self.place else label
         if self.place == "corners":
             named = f"{label} in the corners"
-        return f"{'loss of' if self.nature.is_least else 'growth of'} {named}" if self.is_change else named
+        return (
+            f"{'loss of' if self.definition.is_least else 'growth of'} {named}" if self.is_change else named
+        )
 
     @property
     def title(self) -> str:

@@ -55,7 +55,7 @@ def list_lenses(
         )
     top = folder.expanduser().resolve()
     rows = [("Date", "Lens", "Outcome", "Model", "Folder")] * bool(lenses) + [
-        (one.when_shown, one.name, one.standing, one.identity.lens_model or "", one.place_below(top))
+        (one.when_shown, one.name, one.status, one.identity.lens_model or "", one.place_below(top))
         for one in lenses
     ]
     cells = [[one_line(cell) for cell in row] for row in rows]
@@ -66,10 +66,8 @@ def list_lenses(
         ).rstrip()
         for row in cells
     ]
-    counts = Counter(one.standing for one in lenses).most_common()
-    total = (
-        f"{counted(len(lenses), 'visit')}: {', '.join(f'{count} {standing}' for standing, count in counts)}."
-    )
+    counts = Counter(one.status for one in lenses).most_common()
+    total = f"{counted(len(lenses), 'visit')}: {', '.join(f'{count} {status}' for status, count in counts)}."
     lines += ["", total] if lenses else ["No lens matches."]
     if simulated := sum(one.identity.simulated for one in lenses):
         lines.append(f"Simulated: {'all' if simulated == len(lenses) else simulated} of them.")
