@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 from mtflab.diagnosis import points, sharpness, through_focus
 from mtflab.diagnosis.findings import Finding, undetermined
 from mtflab.diagnosis.focal_surface import FocalSurface, focal_surfaces
+from mtflab.diagnosis.losses import effect_of
 from mtflab.diagnosis.readings import is_blind, measured_apertures
 from mtflab.results.result import Result
 
@@ -23,12 +25,23 @@ class Diagnosis:
         return next(finding for finding in self.findings if finding.name == name)
 
 
+# A result's answer, verdict, summary and report all ask for it.
+_DIAGNOSES: WeakKeyDictionary[Result, Diagnosis] = WeakKeyDictionary()
+
+
 def diagnose(result: Result) -> Diagnosis:
+    if result not in _DIAGNOSES:
+        _DIAGNOSES[result] = _diagnosis(result)
+    return _DIAGNOSES[result]
+
+
+def _diagnosis(result: Result) -> Diagnosis:
     by_aperture = [
         list(some) for _, some in itertools.groupby(focal_surfaces(result), lambda one: one.f_number)
     ]
     findings = (*_at_one_focus(result), *_through_focus(result, by_aperture))
-    return Diagnosis(findings, tuple(channels[0] for channels in by_aperture))
+    weighed = tuple(replace(one, effect=effect_of(one, result)) for one in findings)
+    return Diagnosis(weighed, tuple(channels[0] for channels in by_aperture))
 
 
 def _at_one_focus(result: Result) -> Iterator[Finding]:

@@ -23,6 +23,7 @@ class Finding:
     found: bool | None  # whether it exceeds its uncertainty; None if it cannot be told, and `text` says why
     text: str
     figures: dict[str, Quantity] = field(default_factory=dict)
+    effect: float | None = None  # the MTF that it costs where it is worst, if it costs sharpness
 
 
 def undetermined(name: str, f_number: float | None, why: str) -> Finding:

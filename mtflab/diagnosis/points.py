@@ -16,7 +16,7 @@ from mtflab.results.aberrations import Aberrations, Quantity
 from mtflab.results.result import Measurement, Result
 
 # Diffraction and a fast lens's flare put up to about this much between the holes.
-_MOST_CLEAN_GLARE = 0.03
+MOST_CLEAN_GLARE = 0.03
 _NEEDS_POINTS = "It takes 30 pinholes or stars, measured by the default method, or 30 edges of a grey chart."
 _NEEDS_PANEL = "It takes 30 pinholes of a panel, measured by the default method, or a regular chart."
 _NEEDS_FLAT = "It takes 30 pinholes of a panel, measured by the default method, or a flat frame with a chart."
@@ -115,7 +115,7 @@ def veiling_glare(measurement: Measurement) -> Iterator[Finding]:
     if not (stray := measurement.stray_light):
         return
     glare, leakage = stray.veiling_glare[leading_channel(stray.veiling_glare)], stray.film_leakage
-    is_hazy = glare.value - 2 * glare.sd > _MOST_CLEAN_GLARE
+    is_hazy = glare.value - 2 * glare.sd > MOST_CLEAN_GLARE
     film = (
         f"The film passes {leakage.value:.1e} of the lamp's light"
         if is_clear(leakage)

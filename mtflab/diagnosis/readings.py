@@ -8,12 +8,13 @@ import numpy as np
 from mtflab.core.arrays import Array
 from mtflab.diagnosis.grid import node_heights, node_places, sum_sd
 from mtflab.diagnosis.skew import skew_tilt_um
-from mtflab.results.figures import CORNERS, SIDES, main_channel, zone_nodes
+from mtflab.results.figures import CORNERS, SIDES, WELL_COVERED, main_channel, zone_nodes
 from mtflab.results.mtf import MtfValues
 from mtflab.results.result import Measurement, Result
 
 _HEADLINE_LP_MM = 30.0
 _LEAST_COVERAGE = 0.2
+_INNER_RING = 0.75  # of the largest circle that the frame holds
 # Systematic errors are mostly alike over the whole frame, and so largely cancel in a difference.
 _SYSTEMATIC_LENGTH = 1.5
 # The MTF of a blur disc falls by at most this, per µm of defocus, times frequency over f-number.
@@ -96,6 +97,21 @@ class FieldReader:
         return Reading(
             sagittal.value - meridional.value, math.hypot(sagittal.sd, meridional.sd), sagittal.coverage
         )
+
+    def across_less_upright(self) -> Reading | None:
+        """Left and right less top and bottom, on one circle. A tilt can soften two opposite sides alike."""
+        right, down = node_places(self.geometry)
+        heights, values = node_heights(self.geometry), self._planes(None).value
+        radius = min(right.max(), down.max())
+        ring = (heights > _INNER_RING * radius) & (heights <= radius)
+        if (coverage := float(np.isfinite(values[ring]).mean())) < WELL_COVERED:
+            return None
+        used = ring & np.isfinite(values)
+        waves = ((right**2 - down**2)[used] / heights[used] ** 2)[:, None]
+        terms = np.hstack([waves, np.vander(heights[used], 3)])
+        weights = np.zeros(values.shape)
+        weights[used] = 2 * np.linalg.pinv(terms)[0]
+        return Reading(float(weights[used] @ values[used]), self.weighted_sd(weights, None), coverage)
 
     def weighted_sd(self, weights: Array, direction: int | None) -> float:
         _, random, systematic = self._planes(direction)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mtflab.aberrations.focus_scale import magnification
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.fourier import diffraction_limit
 from mtflab.core.lens import REFERENCE_WAVELENGTH_NM
@@ -26,8 +25,10 @@ _COARSE_LP_MM = 10.0  # a strong tilt can leave neither side any contrast at the
 # No other fault may cost more than one side may lose against the other.
 MOST_LOSS = SIDE_GAP
 _MOST_LOST_SHARE = 0.5  # where the corners have little to lose
-# Diffraction and a fast lens's flare put up to about this much between the holes.
-MOST_CLEAN_GLARE = 0.03
+# Pairs of sides are compared on a circle within the frame, where a tilt costs a third of what the edge loses.
+PAIR_OF_SIDES_GAP = SIDE_GAP / 2
+# On traced designs with no halo, this flare at the centre costs it about 0.15.
+MOST_FLARE_UM = 2.0
 # The RMS radius of the blur allowed at the centre. The first part is that of a disc 22 µm wide, three
 # quarters of the customary circle of confusion. The second, over the f-number, is assumed: it leaves an
 # f/1.2 lens a quarter of a perfect one's MTF at 30 lp/mm.
@@ -55,7 +56,7 @@ def least_centre_mtf(result: Result, f_number: float | None) -> float:
     frequency = headline_frequency(result)
     cycles_px = frequency * result.sensor.geometry.pitch_mm
     sensor = np.sinc(cycles_px) * math.cos(math.pi * cycles_px)
-    cut_off_lp_mm = 1e6 / (REFERENCE_WAVELENGTH_NM * working_f_number(result, f_number))
+    cut_off_lp_mm = 1e6 / (REFERENCE_WAVELENGTH_NM * losses.working_f_number(result, f_number))
     blur = losses.kept_share(math.hypot(_BLUR_UM, _FAST_BLUR_UM / f_number), frequency)
     return round(float(diffraction_limit(np.asarray(frequency / cut_off_lp_mm)) * sensor * blur), 2)
 
@@ -65,8 +66,4 @@ def most_tilt_um(result: Result, f_number: float) -> float:
     frequency = headline_frequency(result)
     level = losses.outer_level(result, f_number, frequency) or 1
     share = min(MOST_LOSS / level, _MOST_LOST_SHARE)
-    return round(losses.defocus_costing_um(share, working_f_number(result, f_number), frequency))
-
-
-def working_f_number(result: Result, f_number: float) -> float:
-    return f_number * (1 + (magnification(result) or 0))
+    return round(losses.defocus_costing_um(share, losses.working_f_number(result, f_number), frequency))

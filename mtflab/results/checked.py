@@ -1,9 +1,11 @@
 """A lens's verdict, with the results that it rests on."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 from mtflab.core.text import one_line
+from mtflab.results.answer import Answer
 from mtflab.results.result import Result
 from mtflab.results.verdict import PASS, Verdict
 
@@ -23,6 +25,13 @@ class Checked:
     @property
     def passed(self) -> bool:
         return self.verdict.outcome == PASS
+
+    @functools.cached_property
+    def answer(self) -> Answer:
+        """For the whole lens, in the light of this verdict."""
+        from mtflab.diagnosis.answering import answer_of
+
+        return answer_of(self.results, self.verdict)
 
     @property
     def warnings(self) -> list[str]:

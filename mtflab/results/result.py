@@ -4,6 +4,7 @@ A new field of plain data (numbers, text, tuples, dicts and dataclasses of those
 code. Give it a default, so that older files still load. Fields that hold arrays belong in `layout.py`.
 """
 
+import functools
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +17,7 @@ from mtflab.core.identity import Identity
 from mtflab.core.units import Frequencies
 from mtflab.frames.frame import Sensor
 from mtflab.results.aberrations import Aberrations
+from mtflab.results.answer import Answer
 from mtflab.results.bracket import FocusBracket
 from mtflab.results.focus import FocusCurve
 from mtflab.results.horizontal_vertical import HorizontalVertical
@@ -159,6 +161,13 @@ class Result:
         return tuple(dict.fromkeys(one.text for one in self.all_doubts if one.effect == Effect.UNCHECKED))
 
     # What follows is for users, and hands over to modules that are built on this one.
+
+    @functools.cached_property
+    def answer(self) -> Answer:
+        """Whether the lens is sound, what matters about it, and what to do next. It heeds `verdict`."""
+        from mtflab.diagnosis.answering import answer_of
+
+        return answer_of([self], self.verdict)
 
     def measurement(self, aperture: float | str | None = None, focus_steps: int = 0) -> Measurement:
         """Look up one aperture.

@@ -26,6 +26,7 @@ def summary_json(result: Result, findings: Sequence[Any] = ()) -> str:
     summary = {
         "format": _FORMAT,
         "format_version": _VERSION,
+        "answer": result.answer,
         "simulated": result.identity.simulated,
         "mtf_of": wording.quantity_name(result),
         **_plain_fields(result, "measurements", "reference", "doubts"),
