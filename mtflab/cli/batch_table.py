@@ -9,6 +9,7 @@ from rich.table import Table
 from mtflab.cli.terminal import console
 from mtflab.cli.verdicts import end_with_verdicts
 from mtflab.config.protocol import load_protocol
+from mtflab.diagnosis.readings import shared_frequency
 from mtflab.jobs.accounting import lenses_in
 from mtflab.jobs.checking import check_lenses, limits_of_run
 from mtflab.jobs.loading import LeftOut
@@ -16,8 +17,6 @@ from mtflab.report.pages import REPORT_FILE
 from mtflab.results import wording
 from mtflab.results.figures import ZONES, main_channel, zone_figures
 from mtflab.results.result import Result
-
-_HEADLINE_LP_MM = 30
 
 
 def end_batch(results: Sequence[Result], out: Path, protocol: str) -> None:
@@ -31,8 +30,8 @@ def end_batch(results: Sequence[Result], out: Path, protocol: str) -> None:
 
 
 def _print_table(results: Sequence[Result], out: Path) -> None:
-    frequency = min(results[0].frequencies_lp_mm, key=lambda one: abs(one - _HEADLINE_LP_MM))
-    table = Table("lens", "setting", *ZONES, "warnings", box=None, pad_edge=False)
+    frequency = shared_frequency(results)
+    table = Table("lens", "setting", *ZONES, "answer", "warnings", box=None, pad_edge=False)
     for result in results:
         identity = result.identity
         focal_length = f"{identity.focal_length_mm:g} mm " if identity.focal_length_mm else ""
@@ -43,6 +42,7 @@ def _print_table(results: Sequence[Result], out: Path) -> None:
                     wording.printable(identity.lens_id or ""),
                     focal_length + wording.setting_name(measurement),
                     *("/".join(map(_cell, zone.mtf.value[:, 0])) for zone in zones),
+                    str(result.answer.condition),
                     str(len(result.warnings) or ""),
                 )
     terminal = console()

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from mtflab.core.arrays import Array
 from mtflab.core.frequency_units import FrequencyUnit
 from mtflab.core.margins import margin
+from mtflab.diagnosis.zone_table import zone_row
 from mtflab.report.rendering import number
 from mtflab.results.figures import ZONES, main_channel, zone_figures
 from mtflab.results.mtf import MtfField
-from mtflab.results.result import Measurement
+from mtflab.results.result import Measurement, Result
 
 _FREQUENCIES_PER_TABLE = 4
 
 
-def chart_lines(measurement: Measurement, frequencies_lp_mm: Sequence[float]) -> Iterator[str]:
+def chart_lines(result: Result, measurement: Measurement) -> Iterator[str]:
+    frequencies_lp_mm = result.frequencies_lp_mm
     if (channel := main_channel(measurement)) is None:
         return
     yield from _mtf50_rows(measurement.fields[channel])
@@ -24,7 +26,7 @@ def chart_lines(measurement: Measurement, frequencies_lp_mm: Sequence[float]) ->
         shown = frequencies_lp_mm[start : start + _FREQUENCIES_PER_TABLE]
         yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown])
         for zone in ZONES:
-            mtf = zone_figures(field, zone, shown).mtf
+            mtf = zone_row(result, measurement, field, zone, shown).mtf
             yield _row(zone, [_pair(pair, 3) for pair in mtf.value.T]) + f"{margin(mtf.sd.flat, 3):>8}"
     yield from _mtf50_rows(field)
 

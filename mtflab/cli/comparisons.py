@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mtflab.cli.summary import wrap
 from mtflab.cli.terminal import console
+from mtflab.cli.wrapping import wrap
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.diagnosis.comparing import PLACES, Comparison, CopyHistory, OverlayGroup
 from mtflab.diagnosis.entries import Change

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from typer import Exit
 
-from mtflab.cli.summary import wrap
 from mtflab.cli.terminal import console
+from mtflab.cli.wrapping import wrap
 from mtflab.core.doubts import Code
 from mtflab.results import wording
 from mtflab.results.checked import Checked

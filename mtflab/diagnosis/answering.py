@@ -8,12 +8,12 @@ from mtflab.core.matching import focal_length_stands_for, nearest_aperture, same
 from mtflab.core.units import format_f_number
 from mtflab.diagnosis import next_steps
 from mtflab.diagnosis.asked_figures import open_f_number
-from mtflab.diagnosis.concerns import Evidence, concern_of, topic_of, worst_of_each
+from mtflab.diagnosis.concerns import Evidence, concern_of, is_of, topic_of, worst_of_each
 from mtflab.diagnosis.readings import is_blind, measured_apertures
 from mtflab.diagnosis.screening import screened
 from mtflab.results.answer import Action, Answer, Concern, Condition, NextStep, Topic
 from mtflab.results.result import Result
-from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Figure, Verdict
+from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Verdict
 
 # No lens is sound until these pass. The others are named where they were not measured.
 _NEEDED = (Topic.SHARPNESS, Topic.SYMMETRY)
@@ -59,14 +59,14 @@ def answer_of(results: Sequence[Result], verdict: Verdict | None = None) -> Answ
 
 def _of_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[Evidence]:
     for judgement in verdict.judgements if verdict else ():
-        result = next((one for one in results if _is_of(judgement.figure, one)), None)
+        result = next((one for one in results if is_of(judgement.figure, one)), None)
         yield Evidence(judgement, result, is_limited=True)
 
 
 def _beyond_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[Evidence]:
     """By mtflab's own tolerances: each topic at each aperture that the limits say nothing of."""
     for result in results:
-        limited = [one.figure for one in verdict.judgements if _is_of(one.figure, result)] if verdict else []
+        limited = [one.figure for one in verdict.judgements if is_of(one.figure, result)] if verdict else []
         ruled = {(topic_of(figure), figure.f_number) for figure in limited if not figure.is_change}
         for one in screened(result):
             topic, f_number = topic_of(one.figure), one.figure.f_number
@@ -76,11 +76,6 @@ def _beyond_verdict(results: Sequence[Result], verdict: Verdict | None) -> Itera
                 figure = replace(one.figure, focal_length_mm=length_mm)
                 one = replace(one, figure=figure, text=f"At {length_mm:.4g} mm: {one.text}")
             yield Evidence(one, result, is_limited=False)
-
-
-def _is_of(figure: Figure, result: Result) -> bool:
-    wanted_mm = figure.focal_length_mm
-    return not wanted_mm or focal_length_stands_for(result.identity.focal_length_mm, wanted_mm)
 
 
 def _spoilers(result: Result, verdict: Verdict | None) -> Iterator[Doubt]:
@@ -152,14 +147,18 @@ def _headline(
     by_limits = verdict and verdict.limits_name and f"{_BY_VERDICT[verdict.outcome]} ({verdict.limits_name})"
     if concerns:
         chief = next((one for one in concerns if one.confirmed), concerns[0])
-        fault = chief.title[0].lower() + chief.title[1:]
+        fault = chief.claim[0].lower() + chief.claim[1:]
         if verdict and verdict.outcome == PASS:
             return f"{by_limits}, but they leave out {chief.topic}, and {fault}."
-        said = f"{chief.title}." if chief.confirmed else f"It seems that {fault}."
+        said = f"{chief.claim}."
         return f"{by_limits}. {said}" if by_limits else said
     if condition is Condition.SOUND:
         said = f"sharp at the centre and alike on all sides{_at_apertures(results)}."
-        return f"{by_limits}, and no other fault shows{_at_apertures(results)}." if by_limits else f"It is {said}"
+        return (
+            f"{by_limits}, and no other fault shows{_at_apertures(results)}."
+            if by_limits
+            else f"It is {said}"
+        )
     if not any(measured_apertures(result) for result in results):
         why = "Nothing could be measured."
     elif all(map(is_blind, results)):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mtflab.core.coordinates import DIRECTIONS
-from mtflab.core.matching import same_stop
+from mtflab.core.matching import focal_length_stands_for, same_stop
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.findings import CLEAR_SDS, Finding
@@ -121,6 +121,12 @@ class Evidence:
     def _kept_mtf50(self) -> float:
         now = self.result and FigureReader(self.result).read(self.judgement.figure)
         return now.value / (now.value + (self.judgement.value or 0)) if now else 1.0
+
+
+def is_of(figure: Figure, result: Result) -> bool:
+    """False for a figure of a zoom's other focal lengths."""
+    wanted_mm = figure.focal_length_mm
+    return not wanted_mm or focal_length_stands_for(result.identity.focal_length_mm, wanted_mm)
 
 
 def topic_of(figure: Figure) -> Topic:

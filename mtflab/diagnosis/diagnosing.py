@@ -20,6 +20,12 @@ class Diagnosis:
     findings: tuple[Finding, ...]
     surfaces: tuple[FocalSurface, ...]  # the main channel of each swept aperture
 
+    @property
+    def ranked(self) -> list[Finding]:
+        """Those that were found, the greatest effect on the image first."""
+        found = (one for one in self.findings if one.found)
+        return sorted(found, key=lambda one: (one.effect is None, -(one.effect or 0)))
+
     def named(self, name: str) -> Finding:
         """At the widest aperture that has it."""
         return next(finding for finding in self.findings if finding.name == name)

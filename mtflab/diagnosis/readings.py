@@ -1,14 +1,16 @@
 """Single figures of one field: the MTF of a zone, or the difference between two zones."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.core.coordinates import Geometry
 from mtflab.diagnosis.grid import node_heights, node_places, sum_sd
 from mtflab.diagnosis.skew import skew_tilt_um
-from mtflab.results.figures import CORNERS, SIDES, WELL_COVERED, main_channel, zone_nodes
+from mtflab.results.figures import CORNERS, SIDES, WELL_COVERED, main_channel, zone_coverage, zone_nodes
 from mtflab.results.mtf import MtfValues
 from mtflab.results.result import Measurement, Result
 
@@ -36,6 +38,11 @@ def headline_frequency(result: Result) -> float:
     return min(_HEADLINE_LP_MM, 5.0 * max(math.floor(result.sensor.geometry.nyquist_lp_mm / 10), 1))
 
 
+def shared_frequency(results: Iterable[Result]) -> float:
+    """The headline frequency that all of them resolve."""
+    return min(map(headline_frequency, results))
+
+
 def is_blind(result: Result) -> bool:
     return result.provenance.method == "estimate"
 
@@ -47,6 +54,29 @@ def measured_apertures(result: Result) -> list[Measurement]:
     )
 
 
+def skew_sd_shares(result: Result, measurement: Measurement) -> Array:
+    """(row, column): the sd that the target's skew adds, as a share of the MTF for each lp/mm."""
+    right, down = node_places(result.sensor.geometry)
+    if not (measurement.f_number and (skew := skew_tilt_um(result, [measurement]))):
+        return np.zeros(right.shape)
+    # Which way the defocus moves the MTF is unknown, so its greatest effect counts as two sd.
+    per_um = _STEEPEST_FALL / 1000 / measurement.f_number / 2
+    return per_um * (skew[0].value * right + skew[1].value * down)
+
+
+def unseen_fall(geometry: Geometry, zone: str, values: Array) -> Array:
+    """What a zone's mean would lose if the trend of (its nodes, ...) went on where they have no figure.
+
+    The part that has figures is usually the inner and sharper one.
+    """
+    heights = node_heights(geometry)[zone_nodes(geometry, zone)].reshape(-1, *[1] * (values.ndim - 1))
+    known = np.isfinite(values)
+    seen_height = (heights * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    offsets = (heights - seen_height) * known
+    slope = (offsets * np.nan_to_num(values)).sum(axis=0) / ((offsets**2).sum(axis=0) + 1e-9)
+    return np.abs(slope * (heights.mean() - seen_height))
+
+
 class FieldReader:
     """One measurement's main channel at one frequency. A direction of None is the mean of both."""
 
@@ -54,12 +84,7 @@ class FieldReader:
         field = measurement.fields[main_channel(measurement) or ""]
         self.geometry = field.geometry
         self.values = MtfValues(*(plane[..., 0] for plane in field.on_grid(frequency_lp_mm)))
-        self._skew_sd = np.zeros(self.values.value.shape[:2])
-        if measurement.f_number and (skew := skew_tilt_um(result, [measurement])):
-            right, down = node_places(self.geometry)
-            # Which way the defocus moves the MTF is unknown, so its greatest effect counts as two sd.
-            per_um = _STEEPEST_FALL * frequency_lp_mm / 1000 / measurement.f_number / 2
-            self._skew_sd = per_um * (skew[0].value * right + skew[1].value * down)
+        self._skew_sd = frequency_lp_mm * skew_sd_shares(result, measurement)
 
     def zone(
         self, zone: str, direction: int | None = None, beside: "FieldReader | None" = None
@@ -71,15 +96,11 @@ class FieldReader:
         return self._sum(zone, direction, known, None)
 
     def whole_zone(self, zone: str, direction: int | None) -> Reading | None:
-        """A part is usually the inner and sharper one, so the fall that it may hide is in the sd."""
+        """With the fall that its unmeasured part may hide in the sd."""
         if not (reading := self.zone(zone, direction)):
             return None
-        inside = zone_nodes(self.geometry, zone)
-        heights, values = node_heights(self.geometry)[inside], self._planes(direction).value[inside]
-        known = np.isfinite(values)
-        offsets = heights[known] - heights[known].mean()
-        slope = offsets @ values[known] / (offsets @ offsets + 1e-9)
-        return replace(reading, sd=math.hypot(reading.sd, slope * (heights.mean() - heights[known].mean())))
+        values = self._planes(direction).value[zone_nodes(self.geometry, zone)]
+        return replace(reading, sd=math.hypot(reading.sd, float(unseen_fall(self.geometry, zone, values))))
 
     def difference(self, one: str, other: str, direction: int | None = None) -> Reading | None:
         """One side or corner less another, over the places that both have."""
@@ -132,8 +153,7 @@ class FieldReader:
         self, zone: str, direction: int | None, known: Array, less_flipped: tuple[int, ...] | None
     ) -> Reading | None:
         inside = zone_nodes(self.geometry, zone)
-        # The outermost nodes are over half of a corner, and few targets reach them.
-        coverage = float(known[1:-1, 1:-1][inside[1:-1, 1:-1]].mean())
+        coverage = zone_coverage(self.geometry, zone, known[inside])
         if coverage < _LEAST_COVERAGE:
             return None
         weights = (inside & known) / np.sum(inside & known)

@@ -73,27 +73,31 @@ def _palette(colour_map: int) -> Array:
     return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], colour_map)[0]
 
 
+@functools.cache
 def colour_scale() -> str:
     return png_address(np.linspace(0, 1, 64)[None], cv2.COLORMAP_VIRIDIS)
 
 
-def field_maps(field: MtfField, frequencies: Sequence[float]) -> list[MapPair]:
+def field_maps(field: MtfField, frequencies: Sequence[float], common_scale: bool = False) -> list[MapPair]:
+    """Each is stretched over its own values, or else on the scale that all lenses share."""
     planes = np.moveaxis(field.on_grid(frequencies).value, -1, 0)
     pairs = [
-        _map_pair(f"{frequency:.4g} lp/mm", plane, _LEAST_MTF_SPAN, 2)
+        _map_pair(f"{frequency:.4g} lp/mm", plane, 1 if common_scale else None, _LEAST_MTF_SPAN, 2)
         for frequency, plane in zip(frequencies, planes, strict=True)
     ]
     crossing, _ = mtf50(field.frequencies_lp_mm, field.value, field.sd_random)
-    return [*pairs, _map_pair("MTF50 (lp/mm)", crossing, _LEAST_MTF50_SPAN_LP_MM, 0)]
+    top = round(field.geometry.nyquist_lp_mm) if common_scale else None
+    return [*pairs, _map_pair("MTF50 (lp/mm)", crossing, top, _LEAST_MTF50_SPAN_LP_MM, 0)]
 
 
-def _map_pair(heading: str, values: Array, least_span: float, decimals: int) -> MapPair:
+def _map_pair(heading: str, values: Array, top: float | None, least_span: float, decimals: int) -> MapPair:
+    """With a `top`, the scale runs from zero to that."""
     known = values[np.isfinite(values)]
     if not known.size:
         return MapPair(heading, [png_address(values[..., 0], cv2.COLORMAP_VIRIDIS)] * 2, "", "")
     unit = 10.0**-decimals
-    high = max(np.ceil(known.max() / unit) * unit, least_span)
-    low = min(np.floor(known.min() / unit) * unit, high - least_span)
+    high = top or max(np.ceil(known.max() / unit) * unit, least_span)
+    low = 0 if top else min(np.floor(known.min() / unit) * unit, high - least_span)
     images = [
         png_address((values[..., index] - low) / (high - low), cv2.COLORMAP_VIRIDIS) for index in (0, 1)
     ]

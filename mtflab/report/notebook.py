@@ -51,7 +51,9 @@ def result_chart(
     if corner not in (None, *figures.CORNERS):
         raise InputError(f"There is no corner '{corner}'. Give {', '.join(figures.CORNERS)}.")
     charted = result.frequencies_lp_mm if frequencies is None else parse_frequencies_lp_mm(frequencies)
-    view = views.View(0, measurement, browsing.find_channel(measurement, channel), views.source_of(result))
+    view = views.View(
+        0, measurement, browsing.find_channel(measurement, channel), views.source_of(result), result
+    )
     title = f"{view.name}, {f'towards the {corner}' if corner else 'averaged round the centre'}"
     plot = charts.data_sheet(measurement.fields[view.channel], charted, corner, _SIZE)
     context = {"legend": charts.frequency_legend(charted), "size": charts.SIZES[_SIZE]}

@@ -16,7 +16,6 @@ from mtflab.results.unmeasured import Unmeasured
 
 if TYPE_CHECKING:
     from mtflab.diagnosis.comparing import Comparison
-    from mtflab.diagnosis.diagnosing import Diagnosis
 
 REPORT_FILE = "report.html"
 _INDEX_MARK = b'<meta name="generator" content="mtflab index">'
@@ -42,11 +41,13 @@ _SECTIONS = {
 }
 
 
-def result_page(result: Result, diagnosis: "Diagnosis | None" = None) -> str:
+def result_page(result: Result, as_stored: Result | None = None) -> str:
+    """`as_stored` is the result before an export changed its terms. The answer is always that one's."""
     from mtflab.diagnosis.diagnosing import diagnose
 
+    stored = as_stored or result
     context = {"result": result, "frequencies": result.frequencies_lp_mm, "shown": views.all_views(result)}
-    context["diagnosis"] = diagnosis or diagnose(result)
+    context |= {"diagnosis": diagnose(result), "stored": stored, "answer": stored.answer}
     bodies = {name: render(f"sections/{name}.html", **context).strip() for name in _SECTIONS}
     sections = [(name, _SECTIONS[name], Markup(body)) for name, body in bodies.items() if body]
     return render("result.html", sections=sections, **context)

@@ -10,7 +10,7 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from mtflab import __version__
-from mtflab.core.margins import margin
+from mtflab.core.margins import MEANING, margin
 from mtflab.core.units import format_exposure
 from mtflab.results import wording
 
@@ -23,11 +23,13 @@ _HELPERS = {
         "charts",
         "facts",
         "focus_charts",
+        "frame_picture",
         "maps",
         "mosaic",
         "overlays",
         "views",
     ),
+    "diagnosis": ("readings",),
     "results": ("comparison", "figures", "wording"),
 }
 
@@ -72,8 +74,10 @@ def _environment() -> jinja2.Environment:
     # Jinja keeps it in a temporary folder that only this user can read, and refuses one that is not so.
     with contextlib.suppress(OSError, RuntimeError):
         environment.bytecode_cache = _CompiledTemplates(pattern=f"mtflab-{__version__}-%s.cache")
-    environment.filters.update(exposure=format_exposure, number=number, margin=margin)
-    environment.globals["version"] = __version__
+    environment.filters.update(
+        exposure=format_exposure, number=number, margin=margin, flagless=wording.flagless
+    )
+    environment.globals.update(version=__version__, MEANING=MEANING)
     for subpackage, names in _HELPERS.items():
         environment.globals.update({name: _LazyModule(f"mtflab.{subpackage}.{name}") for name in names})
     return environment

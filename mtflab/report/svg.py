@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from mtflab.core.arrays import Array
 from mtflab.core.margins import MARGIN_SDS
@@ -154,6 +154,4 @@ def _path(x: Array, y: Array) -> str:
 
 
 def _text(x: Array | float, y: Array | float, text: str, classes: str) -> str:
-    return str(
-        Markup('<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>').format(classes, float(x), float(y), text)
-    )
+    return f'<text class="{classes}" x="{float(x):.1f}" y="{float(y):.1f}">{escape(text)}</text>'

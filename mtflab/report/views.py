@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mtflab.diagnosis.zone_table import zone_row
 from mtflab.results import wording
-from mtflab.results.figures import main_channel
+from mtflab.results.figures import ZoneFigures, main_channel
 from mtflab.results.mtf import MtfField
 from mtflab.results.result import Measurement, Result
 
@@ -20,10 +21,18 @@ class View:
     measurement: Measurement
     channel: str
     source: str  # for a chart that is printed or cut out on its own
+    result: Result
 
     @property
     def field(self) -> MtfField | None:
         return self.measurement.fields.get(self.channel)
+
+    def zone(
+        self, zone: str, frequencies_lp_mm: Sequence[float], field: MtfField | None = None
+    ) -> ZoneFigures:
+        """`field` stands in for the sagittal and meridional one."""
+        field = field or self.measurement.fields[self.channel]
+        return zone_row(self.result, self.measurement, field, zone, frequencies_lp_mm)
 
     @property
     def name(self) -> str:
@@ -48,7 +57,7 @@ def source_of(result: Result) -> str:
 def all_views(result: Result) -> list[View]:
     source = source_of(result)
     return [
-        View(setting, measurement, channel, source)
+        View(setting, measurement, channel, source, result)
         for setting, measurement in enumerate(shown_measurements(result))
         for channel in shown_channels(result)
     ]

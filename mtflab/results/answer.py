@@ -48,6 +48,10 @@ class Concern:
     figure: Figure  # where it is worst
     place: str | None = None  # the zone that suffers
 
+    @property
+    def claim(self) -> str:
+        return self.title if self.confirmed else f"{self.title}, it seems"
+
 
 @dataclass(frozen=True)
 class NextStep:
@@ -88,6 +92,11 @@ class Answer:
     @property
     def chief_concerns(self) -> tuple[Concern, ...]:
         return self.concerns[:MOST_SHOWN]
+
+    @property
+    def chief_steps(self) -> tuple[NextStep, ...]:
+        """A repair comes last, and is never left out."""
+        return (*self.steps[:-1][: MOST_SHOWN - 1], *self.steps[-1:])
 
     @property
     def scope(self) -> str:

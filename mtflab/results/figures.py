@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,7 @@ class ZoneFigures:
     mtf: MtfValues  # (direction, frequency)
     mtf50_lp_mm: Array  # (direction,)
     mtf50_sd_lp_mm: Array
-    coverage: float  # the share of the zone's values that there is evidence for
+    coverage: float  # see `zone_coverage`
 
 
 def main_channel(measurement: Measurement) -> str | None:
@@ -82,14 +83,37 @@ def zone_mean(field: MtfField, zone: str, frequencies_lp_mm: ArrayLike) -> MtfVa
     return mean_over_places(*_zone_values(field, zone, frequencies_lp_mm), field.geometry)
 
 
-def zone_figures(field: MtfField, zone: str, frequencies_lp_mm: ArrayLike) -> ZoneFigures:
-    curve = zone_mean(field, zone, field.frequencies_lp_mm)
-    crossing, crossing_sd = mtf50(field.frequencies_lp_mm, curve.value, curve.sd)
-    values, x_px, y_px = _zone_values(field, zone, frequencies_lp_mm)
-    known = np.isfinite(values.value)
+def zone_figures(
+    field: MtfField,
+    zone: str,
+    frequencies_lp_mm: ArrayLike,
+    more_sd: Callable[[MtfValues, Array], Array] | None = None,
+) -> ZoneFigures:
+    """`more_sd` gives a systematic error that the field lacks, from the zone's nodes and frequencies."""
+    wanted = np.atleast_1d(np.asarray(frequencies_lp_mm, float))
+    frequencies = np.concatenate([wanted, field.frequencies_lp_mm])
+    nodes, x_px, y_px = _zone_values(field, zone, frequencies)
+    mean = mean_over_places(nodes, x_px, y_px, field.geometry)
+    if more_sd:
+        mean = mean._replace(sd_systematic=np.hypot(mean.sd_systematic, more_sd(nodes, frequencies)))
+    asked, curve = (
+        MtfValues(*(plane[:, part] for plane in mean)) for part in np.s_[: len(wanted), len(wanted) :]
+    )
+    known = np.isfinite(nodes.value[..., : len(wanted)])
     measured = known[..., known.any(axis=(0, 1))]
-    coverage = float(measured.mean()) if measured.size else 0.0
-    return ZoneFigures(mean_over_places(values, x_px, y_px, field.geometry), crossing, crossing_sd, coverage)
+    coverage = zone_coverage(field.geometry, zone, measured) if measured.size else 0.0
+    return ZoneFigures(asked, *mtf50(field.frequencies_lp_mm, curve.value, curve.sd), coverage)
+
+
+def zone_coverage(geometry: Geometry, zone: str, known: Array) -> float:
+    """The share of a zone that has figures, from (its nodes, ...).
+
+    The frame's outermost nodes do not count: they are over half of a corner, and few targets reach them.
+    """
+    inside = zone_nodes(geometry, zone)
+    within_rim = np.zeros(inside.shape, bool)
+    within_rim[1:-1, 1:-1] = True
+    return float(known[within_rim[inside]].mean())
 
 
 def _zone_values(field: MtfField, zone: str, frequencies_lp_mm: ArrayLike) -> tuple[MtfValues, Array, Array]:

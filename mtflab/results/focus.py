@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from mtflab.core.margins import plus_minus
+
 
 @dataclass(frozen=True)
 class FocusCurve:
@@ -29,7 +31,7 @@ class FocusCurve:
         size = (
             ""
             if self.defocus_um is None
-            else f" is {self.defocus_um:+.1f} µm (sd {self.defocus_sd_um:.1f} µm), and"
+            else f" is {plus_minus(self.defocus_um, self.defocus_sd_um or 0, 'µm', signed=True)}, and"
         )
         return (
             f"The remaining defocus{size} changes the centre's MTF at {self.frequency_lp_mm:g} lp/mm "

@@ -1,7 +1,7 @@
 """`summary.json`: the headline figures and the provenance, for scripts."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from mtflab.core.frequency_units import FrequencyUnit
 from mtflab.results import wording
 from mtflab.results.budget import limiting_term, zone_budget
 from mtflab.results.comparison import compare_with_reference
-from mtflab.results.figures import CORNERS, ZONES, zone_figures
+from mtflab.results.figures import CORNERS, ZONES, ZoneFigures
 from mtflab.results.horizontal_vertical import EDGE_DIRECTIONS
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.result import Measurement, Result
@@ -21,8 +21,11 @@ SUMMARY_FILE = "summary.json"
 _FORMAT = "mtflab summary"
 _VERSION = 1
 
+# Reads a field's zone at some frequencies. It allows for the target's skew, which the diagnosis finds.
+ZoneRow = Callable[[Result, Measurement, MtfField, str, Sequence[float]], ZoneFigures]
 
-def summary_json(result: Result, findings: Sequence[Any] = ()) -> str:
+
+def summary_json(result: Result, findings: Sequence[Any], zone_row: ZoneRow) -> str:
     summary = {
         "format": _FORMAT,
         "format_version": _VERSION,
@@ -36,7 +39,7 @@ def summary_json(result: Result, findings: Sequence[Any] = ()) -> str:
         "notes": (*result.unchecked, *result.notes),
         "diagnosis": findings,
         "zones": ZONES,
-        "measurements": [_measurement(measurement, result) for measurement in result.measurements],
+        "measurements": [_measurement(one, result, zone_row) for one in result.measurements],
         "reference": _reference(result),
     }
     return strict_json(summary, indent=2) + "\n"
@@ -56,7 +59,10 @@ def _plain_fields(part: Result | Measurement, *without: str) -> dict[str, Any]:
     }
 
 
-def _measurement(measurement: Measurement, result: Result) -> dict[str, Any]:
+def _measurement(measurement: Measurement, result: Result, zone_row: ZoneRow) -> dict[str, Any]:
+    def figures_of(field: MtfField, zone: str, directions: Sequence[str]) -> dict[str, Any]:
+        return _zone(zone_row(result, measurement, field, zone, result.frequencies_lp_mm), field, directions)
+
     return {
         **_plain_fields(measurement, "fields", "samples", "psfs", "doubts", "horizontal_vertical"),
         "one_sided": any(field.one_sided for field in measurement.fields.values()),
@@ -70,27 +76,28 @@ def _measurement(measurement: Measurement, result: Result) -> dict[str, Any]:
         },
         "mtf": {
             channel: {
-                zone: _zone(field, zone, result, DIRECTIONS) | _budget(field, zone)
+                zone: figures_of(field, zone, DIRECTIONS) | _budget(field, zone)
                 for zone in (*ZONES, *CORNERS)
             }
             for channel, field in measurement.fields.items()
         },
-        **_horizontal_vertical(measurement, result),
+        **_horizontal_vertical(measurement, figures_of),
     }
 
 
-def _horizontal_vertical(measurement: Measurement, result: Result) -> dict[str, Any]:
+def _horizontal_vertical(
+    measurement: Measurement, figures_of: Callable[..., dict[str, Any]]
+) -> dict[str, Any]:
     if not (along := measurement.horizontal_vertical):
         return {}
     mtf = {
-        channel: {zone: _zone(field, zone, result, EDGE_DIRECTIONS) for zone in (*ZONES, *CORNERS)}
+        channel: {zone: figures_of(field, zone, EDGE_DIRECTIONS) for zone in (*ZONES, *CORNERS)}
         for channel, field in along.fields.items()
     }
     return {"horizontal_vertical": {"turn_deg": along.turn_deg, "mtf": mtf}}
 
 
-def _zone(field: MtfField, zone: str, result: Result, directions: Sequence[str]) -> dict[str, Any]:
-    figures = zone_figures(field, zone, result.frequencies_lp_mm)
+def _zone(figures: ZoneFigures, field: MtfField, directions: Sequence[str]) -> dict[str, Any]:
     entry: dict[str, Any] = {"coverage": round(figures.coverage, 3)}
     for index, direction in enumerate(directions):
         entry[direction] = figures.mtf.value[index].astype(float).round(5)

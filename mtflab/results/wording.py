@@ -18,6 +18,11 @@ _METHODS = {
     "edges": "Measured from slanted edges",
 }
 _NO_NAME = "lens"
+_FLAG = re.compile(
+    r"(?:`?(?P<command>mtflab [a-z]+) |\bthe (?:option )?|(?<![^\s(]))"
+    r"--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)(?: option| [A-Z]{2,}\b)?`?"
+)
+_HYPHENATED = ("f-number", "through-focus")
 SIMULATED = "Simulated: these frames were rendered by software. The figures describe no physical lens."
 
 
@@ -28,6 +33,16 @@ def file_stem(text: str) -> str:
     words = re.findall(r"\w+(?:\.\w+)*", nameable.decode(encoding))
     stem = "-".join(words).encode()[:96].decode(errors="ignore").rstrip(".-")
     return f"_{stem}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", stem) else stem
+
+
+def flagless(text: str) -> str:
+    """Our advice for a reader who never sees the command line: `--lens-id` becomes "the lens id setting"."""
+
+    def in_words(found: re.Match[str]) -> str:
+        name = found["name"] if found["name"] in _HYPHENATED else found["name"].replace("-", " ")
+        return f"{found['command']} and its {name} setting" if found["command"] else f"the {name} setting"
+
+    return re.sub(r"(^|[.?] )the(?= [\w -]+ setting)", r"\1The", _FLAG.sub(in_words, text))
 
 
 def method_name(result: Result) -> str:

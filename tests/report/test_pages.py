@@ -59,12 +59,13 @@ def test_a_report_has_every_section_and_statement_and_needs_no_other_file():
     assert " ".join(page.values("section", "id")) == (
         "chart diagnosis reference apertures frequency maps psfs focus evidence meaning settings"
     )
-    assert page.values("label", "for") == page.values("input", "id") == ["s0", "s1", "c0", "c1"]
+    switches = ["s0", "s1", "c0", "c1", "stretched", "common"]
+    assert page.values("label", "for") == page.values("input", "id") == switches
     for expected in (
         "lens times sensor",
         "2.55 m from the sensor (source: rangefinder)",
         "half the pinhole spacing (200 px, or 1.20 mm",
-        "6 µm (source: the --pixel-pitch option)",
+        "6 µm (source: the pixel pitch setting)",
         "Simulated",
         "the focus has crept.",
         "0.600 / 0.594 ±0.010",

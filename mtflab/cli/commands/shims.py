@@ -42,7 +42,7 @@ def shims(
 
 
 def _lines(found: "Shims") -> Iterator[str]:
-    from mtflab.cli.summary import wrap
+    from mtflab.cli.wrapping import wrap
     from mtflab.diagnosis.findings import with_margin
 
     yield "Add between the lens and the sensor. Places are as seen from behind the camera."

@@ -10,6 +10,7 @@ from mtflab.core.paths import check_writable
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.swapping import swapping
 from mtflab.diagnosis.diagnosing import diagnose
+from mtflab.diagnosis.zone_table import zone_row
 from mtflab.frames.frame import FrameInfo
 from mtflab.jobs.checking import VERDICT_FILE, VERDICT_PAGE
 from mtflab.jobs.loading import results_below
@@ -141,9 +142,10 @@ def _write(result: Result, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     with ThreadPoolExecutor(1) as disk:  # it stores the figures while the pages are drawn
         stored = disk.submit(write_figures)
-        diagnosis = diagnose(result)
-        (folder / SUMMARY_FILE).write_bytes(summary_json(result, diagnosis.findings).encode())
-        (folder / REPORT_FILE).write_bytes(result_page(result, diagnosis).encode())
+        (folder / SUMMARY_FILE).write_bytes(
+            summary_json(result, diagnose(result).findings, zone_row).encode()
+        )
+        (folder / REPORT_FILE).write_bytes(result_page(result).encode())
         stored.result()
 
 
