@@ -16,13 +16,13 @@ from benchmarks.defocus_photos import linear_photos, sign_share
 from benchmarks.scoreboard import Scoreboard
 from mtflab.config.vision import load_system
 from mtflab.defocus.decoder import Decoder
-from mtflab.defocus.fitting import Effort, Views, checked, fit_decoder, take_views
+from mtflab.defocus.fitting import LabelledSpectra, TrainingSize, fit_decoder, simulate_spectra, validated
+from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.scenes import photo_scenes
-from mtflab.defocus.viewing import Viewer
 
 TEST_DIOPTRES = np.arange(-16, 17) / 8
 PATCHES_PER_LEVEL = 300
-EFFORT = Effort(views_per_level=1000, checked_levels=16)
+TRAINING_SIZE = TrainingSize(patches_per_level=1000, validation_levels=16)
 # The paper's scenes were well focused. Halving these photographs halves their own blur.
 EXTRA_DOWNSCALE = 2
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
@@ -30,9 +30,9 @@ LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 @dataclass
 class Trial:
-    viewer: Viewer
+    simulator: PatchSimulator
     decoder: Decoder
-    training: Views
+    training: LabelledSpectra
     estimates: np.ndarray  # (level, patch), in dioptres
 
     @property
@@ -47,18 +47,18 @@ class Trial:
         return np.diff(self.errors([0.16, 0.84]), axis=0)[0] / 2
 
 
-def run(system, grey=False, effort=EFFORT):
+def run(system, grey=False, size=TRAINING_SIZE):
     rng = np.random.default_rng(0)
 
-    def viewer(split):
+    def simulator(split):
         scenes = photo_scenes(linear_photos(split, EXTRA_DOWNSCALE), 60, system.patch_px, rng)
         if grey:
             scenes[:] = np.einsum("c,ncyx->nyx", LUMINANCE, scenes)[:, None]
-        return Viewer(system, scenes)
+        return PatchSimulator(system, scenes)
 
-    learner, tester = viewer("train"), viewer("test")
-    training, checking = take_views(learner, effort, rng)
-    decoder, _ = checked(fit_decoder(learner, training, rng), learner, checking, signed=True)
+    learner, tester = simulator("train"), simulator("test")
+    training, validation = simulate_spectra(learner, size, rng)
+    decoder, _ = validated(fit_decoder(learner, training, rng), learner, validation, signed=True)
     spectra = (
         tester.spectra(level * system.um_per_dioptre, rng.choice(tester.scene_count, PATCHES_PER_LEVEL), rng)
         for level in TEST_DIOPTRES
@@ -92,7 +92,7 @@ def main():
     print(f"Figure 2 is in {figure}")
     score(board, "grey scenes", run(eye, grey=True))
     achromatic = eye.model_copy(update={"lens": replace(eye.lens, longitudinal_colour_um=()), "filters": 4})
-    chance = run(achromatic, effort=replace(EFFORT, views_per_level=400)).sign_share
+    chance = run(achromatic, size=replace(TRAINING_SIZE, patches_per_level=400)).sign_share
     board.near("without chromatic aberration: share of signs right", chance, ideal=0.5, target=0.05)
     board.finish()
 

@@ -22,11 +22,11 @@ from mtflab.config.vision import load_system
 from mtflab.core.fourier import phasors
 from mtflab.core.progress import SILENT
 from mtflab.defocus.decoder import COVERAGES, unit_stimuli
-from mtflab.defocus.fitting import Effort, gaussian_decoder, take_views
+from mtflab.defocus.fitting import TrainingSize, gaussian_decoder, simulate_spectra
+from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.learning import zone_places
 from mtflab.defocus.scenes import drawn_scenes, has_contrast, raw_tints
 from mtflab.defocus.storage import calibration_path, read_calibration, write_calibration
-from mtflab.defocus.viewing import Viewer
 from mtflab.devices.bench import Bench
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.decode import read_frame
@@ -159,11 +159,11 @@ def figures_of_map(readings, chosen=True):
 def figures_of_all(readings, calibration, chosen=slice(None)):
     """With an estimate forced for the patches that the map leaves blank."""
     estimates_um, intervals_um = np.empty_like(readings.mapped_um), np.empty_like(readings.intervals_um)
-    sampling = calibration.sampling()
+    features = calibration.features()
     for index, zone in enumerate(calibration.zones):
         inside = readings.zones == index
-        phi_deg = readings.phi_deg[inside] if sampling.has_sectors(index) else None
-        estimates = zone.decoder.estimate(sampling.of_mosaic(readings.patches[inside], phi_deg))
+        phi_deg = readings.phi_deg[inside] if features.has_sectors(index) else None
+        estimates = zone.decoder.estimate(features.of_mosaic(readings.patches[inside], phi_deg))
         estimates_um[inside], intervals_um[inside] = estimates.mean_um, estimates.intervals_um
     return figures(estimates_um[chosen], intervals_um[chosen], readings.truths_um[chosen])
 
@@ -178,14 +178,14 @@ def post(board, name, found, has_targets=False):
 
 def against_pca(board, readings, calibration):
     """In the central zone. Both kinds of filter get Gaussians from the same fresh views."""
-    rng, system, ama = np.random.default_rng(1), calibration.subject.system, calibration.zones[0].decoder
-    viewer = Viewer(system, drawn_scenes(800, PATCH_PX, rng) * raw_tints(800, rng))
-    viewer.turn_to(next(iter(zone_places(system, len(calibration.zones)).values())), zone=0)
-    training, _ = take_views(viewer, Effort(views_per_level=320, checked_levels=1), rng)
+    rng, system, ama = np.random.default_rng(1), calibration.optics.system, calibration.zones[0].decoder
+    simulator = PatchSimulator(system, drawn_scenes(800, PATCH_PX, rng) * raw_tints(800, rng))
+    simulator = simulator.at(next(iter(zone_places(system, len(calibration.zones)).values())), zone=0)
+    training, _ = simulate_spectra(simulator, TrainingSize(patches_per_level=320, validation_levels=1), rng)
     stimuli = unit_stimuli(training.spectra[np.abs(training.levels_um) <= ama.reach_um], ama.mean_spectrum)
     components = np.linalg.eigh(np.cov(stimuli.reshape(-1, stimuli.shape[-1]).T))[1].T[::-1]
     central = readings.zones == 0
-    spectra = viewer.sampling.of_mosaic(readings.patches[central], readings.phi_deg[central])
+    spectra = simulator.features.of_mosaic(readings.patches[central], readings.phi_deg[central])
     for count in (2, 4, 8, 16):
         errors_um = []
         for filters in (ama.filters / system.response.r_max, components):
@@ -204,7 +204,7 @@ def time_large_map(board, light, rig, calibration, folder):
         :4000, :6000
     ]
     photo, large = write_photo(folder / "large.dng", rig, np.ascontiguousarray(pixels)), folder / "large.npz"
-    write_calibration(replace(calibration, subject=replace(calibration.subject, corner_mm=15)), large)
+    write_calibration(replace(calibration, optics=replace(calibration.optics, corner_mm=15)), large)
     cost = timed(
         sys.executable, "-m", "mtflab", "defocus", "map", photo, "--calibration", large, "--out", folder
     )
@@ -226,7 +226,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         calibration = read_calibration(calibrated(arguments.folder or scratch))
-        print(f"From {calibration.subject.source}; {calibration.subject.um_per_step:.3f} µm a step")
+        print(f"From {calibration.optics.source}; {calibration.optics.um_per_step:.3f} µm a step")
         lights, truths_um = patchworks(
             rig, linear_photos(arguments.split), FRAME_COUNT, np.random.default_rng(0)
         )

@@ -36,18 +36,18 @@ def _legend(colours):
 
 
 def _filter(trial, rank):
-    sampling, weights = trial.viewer.sampling, trial.decoder.filters[rank]
-    parts = sampling.by_class(weights[:-1] / np.linalg.norm(weights))
+    features, weights = trial.simulator.features, trial.decoder.filters[rank]
+    parts = features.by_class(weights[:-1] / np.linalg.norm(weights))
     lines = [
-        Line(np.arange(1, part.size + 1) / sampling.patch_deg, part[0], CLASS_COLOURS[grid.name])
-        for grid, part in zip(sampling.grids, parts, strict=True)
+        Line(np.arange(1, part.size + 1) / features.patch_deg, part[0], CLASS_COLOURS[grid.name])
+        for grid, part in zip(features.grids, parts, strict=True)
     ]
     axes = Axis("cycles per degree", 0, 36), Axis(f"Filter {rank + 1}", -0.8, 0.8)
     return chart(f"Filter {rank + 1}", *axes, lines, (260, 200))
 
 
 def _responses(trial):
-    decoder, um_per_dioptre = trial.decoder, trial.viewer.system.um_per_dioptre
+    decoder, um_per_dioptre = trial.decoder, trial.simulator.system.um_per_dioptre
     turn = np.linspace(0, 2 * np.pi, 49)
     lines = []
     for dioptres, colour in SHOWN_DIOPTRES.items():

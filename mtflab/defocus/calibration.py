@@ -11,8 +11,8 @@ from mtflab.core.matching import CALIBRATED_ZOOM_POSITION, aperture_stands_for, 
 from mtflab.core.text import one_line
 from mtflab.core.units import format_f_number
 from mtflab.defocus.decoder import Decoder
-from mtflab.defocus.fitting import Score
-from mtflab.defocus.spectra import Sampling
+from mtflab.defocus.fitting import ValidationScore
+from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.frames.frame import FULL_COLOUR, MONO, FrameInfo
 from mtflab.results.result import Identity
 
@@ -20,7 +20,7 @@ _CORNER_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
-class Subject:
+class CalibratedOptics:
     """What was calibrated, and how well its scale is known."""
 
     system: VisionSystem
@@ -41,24 +41,24 @@ class Zone:
 
     outer: float
     decoder: Decoder
-    score: Score
+    score: ValidationScore
 
 
 @dataclass(frozen=True)
 class Calibration:
-    subject: Subject
+    optics: CalibratedOptics
     zones: tuple[Zone, ...]  # from the centre outwards
     pinholes: Decoder | None  # for the panel's central pinholes; None for what is no camera
     scenes: str  # what it learned from, in words
     whitened: bool = True  # the zones' spectra
 
     def __repr__(self) -> str:
-        lens = one_line(self.subject.identity.lens_model or self.subject.source)
-        return f"<Calibration of {lens} at f/{self.subject.f_number:.3g}: ±{self.reach_um:.0f} µm>"
+        lens = one_line(self.optics.identity.lens_model or self.optics.source)
+        return f"<Calibration of {lens} at f/{self.optics.f_number:.3g}: ±{self.reach_um:.0f} µm>"
 
-    def sampling(self, pattern: str | None = None) -> Sampling:
+    def features(self, pattern: str | None = None) -> SpectralFeatures:
         """For the zones, in frames with the Bayer order `pattern`."""
-        return Sampling(self.subject.system, pattern, self.whitened)
+        return SpectralFeatures(self.optics.system, pattern, self.whitened)
 
     @property
     def signed(self) -> bool:
@@ -71,10 +71,10 @@ class Calibration:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of its figures must know."""
-        subject, notes = self.subject, list(self.subject.notes)
+        optics, notes = self.optics, list(self.optics.notes)
         if not self.signed:
-            classes = subject.system.classes
-            is_mono = len(classes) == 1 if classes else subject.system.sensor.pattern == MONO
+            classes = optics.system.classes
+            is_mono = len(classes) == 1 if classes else optics.system.sensor.pattern == MONO
             cause = (
                 "A sensor of one colour cannot use colour error"
                 if is_mono
@@ -85,36 +85,36 @@ class Calibration:
                 f"{cause} to give the sign of defocus: in calibration it was right in "
                 f"{self.zones[0].score.sign_share:.0%} of the patches. Only the size is given.",
             )
-        if subject.scale_sd:
+        if optics.scale_sd:
             notes.append(
-                f"The µm scale has a standard deviation of {subject.scale_sd:.1%}. That stretches all the "
+                f"The µm scale has a standard deviation of {optics.scale_sd:.1%}. That stretches all the "
                 "figures alike, and is not in the intervals."
             )
         return tuple(notes)
 
     def zone_of(self, r_mm: Array) -> Array:
-        return np.searchsorted([zone.outer for zone in self.zones[:-1]], r_mm / self.subject.corner_mm)
+        return np.searchsorted([zone.outer for zone in self.zones[:-1]], r_mm / self.optics.corner_mm)
 
-    def objections(self, frame: FrameInfo, trusting: bool = False) -> list[str]:
-        """Why it must not be used on a frame. `trusting` lets pass another copy, or an unknown aperture."""
-        subject, shot, sensor = self.subject, frame.shot, frame.sensor
-        ours, model = subject.identity, subject.system.sensor
-        if subject.system.classes:
+    def objections(self, frame: FrameInfo, lenient: bool = False) -> list[str]:
+        """Why it must not be used on a frame. `lenient` lets pass another copy, or an unknown aperture."""
+        optics, shot, sensor = self.optics, frame.shot, frame.sensor
+        ours, model = optics.identity, optics.system.sensor
+        if optics.system.classes:
             return ["it describes receptors of its own, and no camera"]
         aspects = [Aspect.LENS_MODEL, Aspect.CAMERA_MODEL, Aspect.FOCAL_LENGTH]
-        aspects += [] if trusting else [Aspect.LENS_SERIAL]
+        aspects += [] if lenient else [Aspect.LENS_SERIAL]
         found = [
             f"it is for {own}, not {other}"
             if aspect is Aspect.FOCAL_LENGTH
             else f"it is for the {aspect} '{own}', not '{other}'"
             for aspect, own, other in ours.differences(shot.identity, aspects, CALIBRATED_ZOOM_POSITION)
         ]
-        if shot.f_number and not aperture_stands_for(shot.f_number, subject.f_number):
+        if shot.f_number and not aperture_stands_for(shot.f_number, optics.f_number):
             found.append(
-                f"it is for {format_f_number(subject.f_number)}, not {format_f_number(shot.f_number)}"
+                f"it is for {format_f_number(optics.f_number)}, not {format_f_number(shot.f_number)}"
             )
-        if shot.f_number is None and not trusting:
-            only = format_f_number(subject.f_number)
+        if shot.f_number is None and not lenient:
+            only = format_f_number(optics.f_number)
             found.append(
                 f"it holds only at {only}, and the file gives no aperture (state it with --f-number)"
             )
@@ -126,6 +126,6 @@ class Calibration:
             found.append(f"it is for a {'monochrome' if model.pattern == MONO else 'colour'} sensor")
         if sensor.pitch_um and not same_size(model.pitch_um, sensor.pitch_um):
             found.append(f"it is for pixels of {model.pitch_um:.3g} µm, not {sensor.pitch_um:.3g} µm")
-        elif sensor.pitch_um and sensor.geometry.corner_mm > (1 + _CORNER_TOLERANCE) * subject.corner_mm:
+        elif sensor.pitch_um and sensor.geometry.corner_mm > (1 + _CORNER_TOLERANCE) * optics.corner_mm:
             found.append("it is for a smaller sensor")
         return found

@@ -13,7 +13,7 @@ from mtflab.defocus.rings import ClassGrid
 CUES_PER_RING = 2
 _LEAST_POWER = 1e-14
 _MOST_COHERENCE = 0.999
-_HALF_TRUSTED = 40  # the information at which a ring's ratio counts half
+_HALF_WEIGHT_INFORMATION = 40  # the information at which a ring's ratio counts half
 _RATIO_GAIN = 2
 _ALIGNING_CYCLES = (1.5, 9)  # per patch
 _TYPICAL_CYCLES = 5
@@ -37,13 +37,13 @@ def colour_cues(
 
     squares = np.maximum(coherence, 0) ** 2
     information = np.arange(1, grid.ring_count + 1, dtype=np.float32) * squares**2 / (1 - squares)
-    trust = information / (information + _HALF_TRUSTED)
+    weight = information / (information + _HALF_WEIGHT_INFORMATION)
     # Less their mean, since a surface may have more contrast in one colour at all frequencies.
     ratios = np.log(power / green_power)
-    ratios -= (ratios * trust).sum(axis=(1, 2), keepdims=True) / (
-        trust.sum(axis=(1, 2), keepdims=True) + 1e-6
+    ratios -= (ratios * weight).sum(axis=(1, 2), keepdims=True) / (
+        weight.sum(axis=(1, 2), keepdims=True) + 1e-6
     )
-    return [np.tanh(_RATIO_GAIN * ratios * trust), np.arctanh(coherence)]
+    return [np.tanh(_RATIO_GAIN * ratios * weight), np.arctanh(coherence)]
 
 
 def _aligned(cross: Array, grid: ClassGrid, phi_deg: Array) -> Array:

@@ -14,7 +14,7 @@ from mtflab.defocus.ama import gaussian_coefficients, quadratic_terms
 
 COVERAGES = (0.68, 0.9)
 _SUBDIVISIONS = 6
-_BEND_DOUBT = 0.12  # of a bend's square, midway between two levels
+_INTERPOLATION_VARIANCE = 0.12  # of a bend's square, midway between two levels
 _CONSTANT = 2.4  # about twice a log spectrum's RMS distance from the mean
 
 
@@ -68,12 +68,12 @@ class Decoder:
         covariances = make_interp_spline(known, self.covariances, k=1)(wanted)
         levels_um = np.interp(wanted, known, self.levels_um)
         means = CubicSpline(self.levels_um, self.means)(levels_um)
-        doubts = make_interp_spline(known, self._bends(), k=1)(wanted)
-        covariances += _BEND_DOUBT * np.sin(np.pi * wanted)[:, None, None] ** 2 * doubts
+        variances = make_interp_spline(known, self._curvature_covariances(), k=1)(wanted)
+        covariances += _INTERPOLATION_VARIANCE * np.sin(np.pi * wanted)[:, None, None] ** 2 * variances
         priors = np.interp(wanted, known, self.priors)
         return levels_um, gaussian_coefficients(means, covariances), np.linalg.slogdet(covariances)[1], priors
 
-    def _bends(self) -> Array:
+    def _curvature_covariances(self) -> Array:
         """How the means bend around each level, as a covariance. Between levels they are as doubtful."""
         gaps_um = np.diff(self.levels_um)[:, None]
         turns = np.diff(np.diff(self.means, axis=0) / gaps_um, axis=0)

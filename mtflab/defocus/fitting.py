@@ -9,10 +9,11 @@ from scipy.ndimage import gaussian_filter
 
 from mtflab.config.vision import Response, VisionSystem
 from mtflab.core.arrays import Array
+from mtflab.core.parallel import map_ahead
 from mtflab.defocus.ama import learn_filters, moments
 from mtflab.defocus.decoder import COVERAGES, Decoder, unit_stimuli
+from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.screening import Blank, blanks
-from mtflab.defocus.viewing import Viewer
 
 # Levels, as the radius of the blur disc in a 64 px patch. Those past the reach tell what is out of range.
 _SCENE_RADII_PX = np.r_[0:12.1:0.5, 13, 14.5, 17, 21, 27]
@@ -26,29 +27,31 @@ _TEMPERATURES = 1.25 ** np.arange(-3, 10)
 _MISFIT_SHARE = 0.99
 _DRAWN_MISFIT_ALLOWANCE = 2.0  # set on the training photographs
 SIGN_FROM_PX = 1.7  # of blur radius: nearer to focus, the sign hardly matters
-_LEAST_SIGN_SHARE = 0.7
+LEAST_SIGN_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Effort:
+class TrainingSize:
     scenes: int = 3000
-    views_per_level: int = 864
-    checked_levels: int = 30
-    views_per_check: int = 96
+    patches_per_level: int = 864
+    validation_levels: int = 30
+    validation_patches: int = 96
     most_zones: int = 4
 
 
-THOROUGH = Effort()
-QUICK = Effort(scenes=500, views_per_level=192, checked_levels=16, views_per_check=64, most_zones=2)
+THOROUGH = TrainingSize()
+QUICK = TrainingSize(
+    scenes=500, patches_per_level=192, validation_levels=16, validation_patches=64, most_zones=2
+)
 
 
-class Views(NamedTuple):
+class LabelledSpectra(NamedTuple):
     levels_um: Array
     spectra: Array  # (level, patch, feature)
 
 
 @dataclass(frozen=True)
-class Score:
+class ValidationScore:
     """On held-out scenes, through the modelled lens."""
 
     median_error_um: float  # of the patches that were read
@@ -66,43 +69,59 @@ def levels_um(system: VisionSystem, pinholes: bool = False) -> tuple[Array, floa
     return np.r_[-sizes_um[:0:-1], sizes_um], float(sizes_um[-1] if pinholes else _SCENE_REACH_PX * unit_um)
 
 
-def take_views(
-    viewer: Viewer,
-    effort: Effort,
+def simulate_spectra(
+    simulator: PatchSimulator,
+    size: TrainingSize,
     rng: np.random.Generator,
     advance: Callable[[float], None] = lambda share: None,
-) -> tuple[Views, Views]:
+) -> tuple[LabelledSpectra, LabelledSpectra]:
     """To train on, and to check on. The last scenes are held out, so a photograph's crops stay together."""
-    levels, reach_um = levels_um(viewer.system, viewer.metered)
-    count = effort.checked_levels
+    levels, reach_um = levels_um(simulator.system, simulator.of_pinholes)
+    count = size.validation_levels
     between = reach_um * (2 * (np.arange(count) + rng.random(count)) / count - 1)
     training, held_out = np.split(
-        np.arange(viewer.scene_count), [round((1 - _HELD_OUT_SHARE) * viewer.scene_count)]
+        np.arange(simulator.scene_count), [round((1 - _HELD_OUT_SHARE) * simulator.scene_count)]
     )
 
-    def views(levels_um: Array, scenes: Array, count: int) -> Views:
-        spectra = []
-        for level_um in levels_um.tolist():
-            spectra.append(viewer.spectra(level_um, np.resize(rng.permutation(scenes), count), rng))
+    def simulated(levels_um: Array, scenes: Array, count: int, in_turns: bool) -> LabelledSpectra:
+        streams = rng.spawn(len(levels_um))  # so that the result does not depend on the threads
+
+        def at_level(index: int) -> Array:
+            chosen = np.resize(streams[index].permutation(scenes), count)
+            turn = index if in_turns else None
+            spectra = simulator.spectra(float(levels_um[index]), chosen, streams[index], turn)
             advance(1 / (len(levels) + len(between)))
-        return Views(levels_um, np.array(spectra))
+            return spectra
 
-    return views(levels, training, effort.views_per_level), views(between, held_out, effort.views_per_check)
+        return LabelledSpectra(levels_um, np.array(list(map_ahead(at_level, range(len(levels_um))))))
+
+    return (
+        simulated(levels, training, size.patches_per_level, in_turns=False),
+        simulated(between, held_out, size.validation_patches, in_turns=True),
+    )
 
 
-def fit_decoder(viewer: Viewer, training: Views, rng: np.random.Generator) -> Decoder:
-    system, reach_um = viewer.system, levels_um(viewer.system, viewer.metered)[1]
-    if system.levels and not viewer.metered:  # the usual levels lie too close for this to matter
-        training = _with_doubt_between_levels(training, rng)
+def fit_decoder(
+    simulator: PatchSimulator, training: LabelledSpectra, rng: np.random.Generator, signed: bool = True
+) -> Decoder:
+    """Learn the filters and each level's model.
+
+    Unless `signed`, the filters are learnt for the size alone. Where the sign is a guess, no filter can lower
+    the signed error, and the search would only fit noise.
+    """
+    system, reach_um = simulator.system, levels_um(simulator.system, simulator.of_pinholes)[1]
+    if system.levels and not simulator.of_pinholes:  # the usual levels lie too close for this to matter
+        training = _with_interpolation_noise(training, rng)
     within = np.flatnonzero(np.abs(training.levels_um) <= reach_um * (1 + 1e-6))
     mean_spectrum = training.spectra[within].mean(axis=(0, 1))
     stimuli = unit_stimuli(training.spectra[within], mean_spectrum)
     count = min(system.filters, stimuli.shape[-1] // 2)
-    filters = learn_filters(stimuli, training.levels_um[within], count, system.response, rng)
+    wanted_um = training.levels_um[within] if signed else np.abs(training.levels_um[within])
+    filters = learn_filters(stimuli, wanted_um, count, system.response, rng)
     return gaussian_decoder(training, mean_spectrum, filters, system.response, reach_um)
 
 
-def _with_doubt_between_levels(training: Views, rng: np.random.Generator) -> Views:
+def _with_interpolation_noise(training: LabelledSpectra, rng: np.random.Generator) -> LabelledSpectra:
     """Between two levels, a dip of the MTF passes through rings that neither level shows it in.
 
     Noise wherever the mean spectra bend keeps the filters and the models from relying on those rings.
@@ -114,7 +133,7 @@ def _with_doubt_between_levels(training: Views, rng: np.random.Generator) -> Vie
 
 
 def gaussian_decoder(
-    training: Views, mean_spectrum: Array, filters: Array, response: Response, reach_um: float
+    training: LabelledSpectra, mean_spectrum: Array, filters: Array, response: Response, reach_um: float
 ) -> Decoder:
     """Each level's model is fitted by expectation-maximisation, in which far responses count for less."""
     scaled = response.r_max * filters
@@ -148,26 +167,26 @@ def allowing_for_photographs(decoder: Decoder) -> Decoder:
     return replace(decoder, most_misfit=_DRAWN_MISFIT_ALLOWANCE * decoder.most_misfit)
 
 
-def checked(
-    decoder: Decoder, viewer: Viewer, checking: Views, signed: bool | None = None
-) -> tuple[Decoder, Score]:
+def validated(
+    decoder: Decoder, simulator: PatchSimulator, validation: LabelledSpectra, signed: bool | None = None
+) -> tuple[Decoder, ValidationScore]:
     """Decides whether the sign can be given, unless told, and makes the intervals cover what they claim."""
-    system = viewer.system
-    spectra = checking.spectra.reshape(-1, checking.spectra.shape[-1])
-    true_um = np.repeat(checking.levels_um, checking.spectra.shape[1])
+    system = simulator.system
+    spectra = validation.spectra.reshape(-1, validation.spectra.shape[-1])
+    true_um = np.repeat(validation.levels_um, validation.spectra.shape[1])
     first = decoder.estimate(spectra)
     clear = np.abs(true_um) > min(SIGN_FROM_PX * system.um_per_blur_px, decoder.reach_um / 2)
     sign_share = float(np.mean(first.mean_um[clear] * true_um[clear] > 0))
-    signed = sign_share >= _LEAST_SIGN_SHARE if signed is None else signed
+    signed = sign_share >= LEAST_SIGN_SHARE if signed is None else signed
     decoder = replace(decoder, signed=signed, most_misfit=float(np.quantile(first.misfit, _MISFIT_SHARE)))
     true_um = true_um if decoder.signed else np.abs(true_um)
     trials = [replace(decoder, temperature=temperature) for temperature in _TEMPERATURES.tolist()]
     decoder = max(trials, key=lambda trial: np.log(trial.posterior(spectra).at(true_um)[0] + 1e-6).mean())
 
     estimates = decoder.estimate(spectra)
-    read = blanks(decoder, estimates, viewer.sampling.detail(spectra), system.um_per_blur_px) == Blank.READ
+    read = blanks(decoder, estimates, simulator.features.detail(spectra), system.um_per_blur_px) == Blank.READ
     judged = read if read.any() else ~read
     needed = np.abs(2 * decoder.posterior(spectra[judged]).at(true_um[judged])[1] - 1)
     decoder = replace(decoder, masses=tuple(np.quantile(needed, COVERAGES).tolist()))
     error_um = float(np.median(np.abs(estimates.mean_um - true_um)[judged]))
-    return decoder, Score(error_um, sign_share, float(read.mean()))
+    return decoder, ValidationScore(error_um, sign_share, float(read.mean()))

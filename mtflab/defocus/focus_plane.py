@@ -9,8 +9,8 @@ from scipy.interpolate import RectBivariateSpline
 
 from mtflab.core.arrays import Array
 from mtflab.defocus.calibration import Calibration
+from mtflab.defocus.forward_model import system_imager
 from mtflab.defocus.mapping import map_frame
-from mtflab.defocus.viewing import system_imager
 from mtflab.frames.frame import MONO, Frame
 
 _NODES = np.linspace(-1, 1, 7)  # in corner distances
@@ -20,7 +20,7 @@ _TOLERANCE_PX = 1.0  # of blur radius
 class FocusPlane:
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        imager = system_imager(calibration.subject.system)
+        imager = system_imager(calibration.optics.system)
         channel = MONO if imager.sensor.pattern == MONO else "green"
         x_px, y_px = (centre + _NODES * imager.corner_px for centre in imager.sensor.geometry.centre_px)
         best_um = np.array([[imager.focused(None, channel, (x, y)).focus_um for y in y_px] for x in x_px])
@@ -30,9 +30,9 @@ class FocusPlane:
 
     def is_off(self, frame: Frame, x_px: Array, y_px: Array, window_px: int) -> Array:
         """For the windows centred on each place. One that the map cannot read is not counted as off."""
-        found, subject = map_frame(frame, self.calibration), self.calibration.subject
-        geometry, patch_px = frame.sensor.geometry, subject.system.patch_px
-        shares = (np.array([x_px, y_px]).T - geometry.centre_px) * (geometry.pitch_mm / subject.corner_mm)
+        found, optics = map_frame(frame, self.calibration), self.calibration.optics
+        geometry, patch_px = frame.sensor.geometry, optics.system.patch_px
+        shares = (np.array([x_px, y_px]).T - geometry.centre_px) * (geometry.pitch_mm / optics.corner_mm)
         flat_um = self._flat_um.ev(*shares.T)
         reach_px = max(window_px / 2 - patch_px / 4, patch_px / 2)
 
@@ -42,4 +42,4 @@ class FocusPlane:
             return float(np.median(np.abs(known - expected_um))) if known.size else 0.0
 
         distances_um = list(map(distance_um, x_px, y_px, flat_um if found.signed else np.abs(flat_um)))
-        return np.array(distances_um) > _TOLERANCE_PX * subject.system.um_per_blur_px
+        return np.array(distances_um) > _TOLERANCE_PX * optics.system.um_per_blur_px

@@ -2,76 +2,93 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mtflab.config.vision import VisionSystem
 from mtflab.core.arrays import Array
+from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
-from mtflab.defocus.calibration import Calibration, Subject, Zone
+from mtflab.defocus.calibration import CalibratedOptics, Calibration, Zone
 from mtflab.defocus.decoder import Decoder
 from mtflab.defocus.fitting import (
+    LEAST_SIGN_SHARE,
     THOROUGH,
-    Effort,
+    TrainingSize,
+    ValidationScore,
     allowing_for_photographs,
-    checked,
     fit_decoder,
-    take_views,
+    simulate_spectra,
+    validated,
 )
+from mtflab.defocus.forward_model import PatchSimulator, Place, system_imager
 from mtflab.defocus.scenes import drawn_scenes, pinhole_scenes, raw_tints
-from mtflab.defocus.viewing import Place, Viewer, system_imager
 
 _ZONE_EDGES = {1: (0, 1.0), 2: (0, 0.45, 1.0), 4: (0, 0.3, 0.55, 0.77, 1.0)}
 _PLACE_SHARES, _PLACE_PHIS_DEG = (0.2, 0.55, 0.85), (65, 175, -35)  # of the way across a ring, and round it
 _MODEL_SD_PX = 0.12  # of blur radius; about what a lens fitted to a simulated sweep is off by
 _PINHOLE_FILTERS, _PINHOLE_R_MAX = 8, 200
-_MOST_PINHOLE_SCENES, _MOST_PINHOLE_VIEWS = 300, 128
+_MOST_PINHOLE_SCENES, _MOST_PINHOLE_PATCHES = 300, 128
 
 
 def learn_calibration(
-    subject: Subject,
+    optics: CalibratedOptics,
     photo_scenes: Array | None = None,
-    effort: Effort = THOROUGH,
+    size: TrainingSize = THOROUGH,
     progress: Progress = SILENT,
 ) -> Calibration:
     """From crops of the user's photographs or, without any, from drawn scenes. The result is repeatable."""
-    system, rng = subject.system, np.random.default_rng(0)
-    rings = zone_places(system, effort.most_zones)
-    zones: list[Zone] = []
-    # These matrices are too small to share between threads.
-    with progress.task("Learning the filters", 2 * len(rings) + 1) as advance, threadpool_limits(1, "blas"):
-        scenes = drawn_scenes(effort.scenes, system.patch_px, rng) if photo_scenes is None else photo_scenes
-        viewer = Viewer(system, scenes if system.classes else scenes * raw_tints(len(scenes), rng))
+    system, rng = optics.system, np.random.default_rng(0)
+    rings = zone_places(system, size.most_zones)
+    # These matrices are too small to share between threads, so the threads share levels and zones instead.
+    with progress.task("Learning the filters", len(rings) + 2) as advance, threadpool_limits(1, "blas"):
+        scenes = drawn_scenes(size.scenes, system.patch_px, rng) if photo_scenes is None else photo_scenes
+        simulator = PatchSimulator(system, scenes if system.classes else scenes * raw_tints(len(scenes), rng))
         del scenes
-        for outer, places in rings.items():
-            viewer.turn_to(places, len(zones))
-            training, checking = take_views(viewer, effort, rng, advance)
-            # The centre decides, so that one map never mixes signed figures with sizes.
-            signed = zones[0].decoder.signed if zones else None
-            decoder, score = checked(fit_decoder(viewer, training, rng), viewer, checking, signed)
-            decoder = allowing_for_photographs(decoder) if photo_scenes is None else decoder
-            zones.append(
-                Zone(outer, replace(decoder, model_sd_um=_MODEL_SD_PX * system.um_per_blur_px), score)
-            )
-            advance(1)
-        pinholes = None if system.classes else learn_pinholes(system, effort, rng)
+        simulators = [simulator.at(places, zone) for zone, places in enumerate(rings.values())]
+        examples = [simulate_spectra(one, size, rng, advance) for one in simulators]
+        streams = rng.spawn(len(rings))
+
+        def fitted(zone: int, signed: bool) -> tuple[Decoder, ValidationScore]:
+            training, validation = examples[zone]
+            decoder = fit_decoder(simulators[zone], training, streams[zone], signed)
+            return validated(decoder, simulators[zone], validation, signed)
+
+        found = list(map_ahead(partial(fitted, signed=True), range(len(rings))))
+        # The centre decides, so that one map never mixes signed figures with sizes.
+        if found[0][1].sign_share < LEAST_SIGN_SHARE:
+            sizes = map_ahead(partial(fitted, signed=False), range(len(rings)))
+            found = [
+                (decoder, replace(score, sign_share=attempt.sign_share))
+                for (decoder, score), (_, attempt) in zip(list(sizes), found, strict=True)
+            ]
+        advance(1)
+        pinholes = None if system.classes else learn_pinholes(system, size, rng)
+        advance(1)
+    zones = []
+    for outer, (decoder, score) in zip(rings, found, strict=True):
+        decoder = allowing_for_photographs(decoder) if photo_scenes is None else decoder
+        zones.append(Zone(outer, replace(decoder, model_sd_um=_MODEL_SD_PX * system.um_per_blur_px), score))
     return Calibration(
-        subject, tuple(zones), pinholes, "drawn scenes" if photo_scenes is None else "photographs"
+        optics, tuple(zones), pinholes, "drawn scenes" if photo_scenes is None else "photographs"
     )
 
 
-def learn_pinholes(system: VisionSystem, effort: Effort, rng: np.random.Generator) -> Decoder:
+def learn_pinholes(system: VisionSystem, size: TrainingSize, rng: np.random.Generator) -> Decoder:
     """Pinholes vary far less than scenes do, so they need fewer examples, fewer filters and less gain."""
     response = system.response.model_copy(update={"r_max": min(system.response.r_max, _PINHOLE_R_MAX)})
     system = system.model_copy(
         update={"filters": min(system.filters, _PINHOLE_FILTERS), "response": response}
     )
-    scenes = pinhole_scenes(min(effort.scenes, _MOST_PINHOLE_SCENES), system.patch_px, rng)
-    viewer = Viewer(system, scenes, metered=True)
-    views = min(effort.views_per_level, _MOST_PINHOLE_VIEWS)
-    training, checking = take_views(viewer, replace(effort, views_per_level=views, views_per_check=16), rng)
-    return checked(fit_decoder(viewer, training, rng), viewer, checking)[0]
+    scenes = pinhole_scenes(min(size.scenes, _MOST_PINHOLE_SCENES), system.patch_px, rng)
+    simulator = PatchSimulator(system, scenes, of_pinholes=True)
+    patches = min(size.patches_per_level, _MOST_PINHOLE_PATCHES)
+    training, validation = simulate_spectra(
+        simulator, replace(size, patches_per_level=patches, validation_patches=16), rng
+    )
+    return validated(fit_decoder(simulator, training, rng), simulator, validation)[0]
 
 
 def zone_places(system: VisionSystem, most_zones: int) -> dict[float, list[Place]]:

@@ -11,7 +11,7 @@ from mtflab.core.parallel import map_ahead
 from mtflab.defocus.calibration import Calibration
 from mtflab.defocus.decoder import COVERAGES, Decoder
 from mtflab.defocus.screening import Blank, blanks
-from mtflab.defocus.spectra import Sampling
+from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.frames.frame import Frame
 from mtflab.points.cutouts import cut_out, tile_sites
 
@@ -51,8 +51,8 @@ class DefocusMap:
 
 
 def map_frame(frame: Frame, calibration: Calibration) -> DefocusMap:
-    system, sensor = calibration.subject.system, frame.sensor
-    sampling, side = calibration.sampling(sensor.pattern), system.patch_px
+    system, sensor = calibration.optics.system, frame.sensor
+    features, side = calibration.features(sensor.pattern), system.patch_px
     if min(sensor.width_px, sensor.height_px) < side:
         raise InputError(f"{frame.path.name} is smaller than one patch of {side} pixels.")
     step = side if sensor.width_px * sensor.height_px >= _FEWEST_PATCHES * side**2 else side // 2
@@ -73,11 +73,11 @@ def map_frame(frame: Frame, calibration: Calibration) -> DefocusMap:
     def read(batch: tuple[int, Array]) -> None:
         index, at = batch[0], tuple(batch[1].T)
         decoder, pixels = calibration.zones[index].decoder, patches[at]
-        spectra = sampling.of_mosaic(pixels - black, phi_deg[at] if sampling.has_sectors(index) else None)
+        spectra = features.of_mosaic(pixels - black, phi_deg[at] if features.has_sectors(index) else None)
         estimates = decoder.estimate(spectra)
         defocus_um[at], intervals_um[at] = estimates.mean_um, estimates.intervals_um
         is_clipped = (pixels >= frame.clip_limit).mean(axis=(1, 2)) > _MOST_CLIPPED_SHARE
-        found = blanks(decoder, estimates, sampling.detail(spectra), system.um_per_blur_px)
+        found = blanks(decoder, estimates, features.detail(spectra), system.um_per_blur_px)
         reasons[at] = np.where(is_clipped, Blank.CLIPPED, found)
 
     members = {index: np.argwhere(zones == index) for index in np.unique(zones).tolist()}
@@ -88,15 +88,17 @@ def map_frame(frame: Frame, calibration: Calibration) -> DefocusMap:
     ]
     list(map_ahead(read, batches))
     defocus_um[reasons != Blank.READ] = intervals_um[reasons != Blank.READ] = np.nan
-    focal_length_mm = frame.shot.focal_length_mm or calibration.subject.identity.focal_length_mm
+    focal_length_mm = frame.shot.focal_length_mm or calibration.optics.identity.focal_length_mm
     return DefocusMap(x_px, y_px, defocus_um, intervals_um, reasons, calibration.signed, focal_length_mm)
 
 
-def pinhole_defocus_um(frame: Frame, centres_px: Array, sampling: Sampling, decoder: Decoder) -> float:
+def pinhole_defocus_um(
+    frame: Frame, centres_px: Array, features: SpectralFeatures, decoder: Decoder
+) -> float:
     """The one defocus that the pinholes at `centres_px` share."""
     black = np.broadcast_to(frame.black, (len(centres_px), 2, 2))
     posterior = decoder.posterior(
-        sampling.of_mosaic(cut_out(frame.pixels, centres_px, sampling.patch_px, black).values)
+        features.of_mosaic(cut_out(frame.pixels, centres_px, features.patch_px, black).values)
     )
     logs = np.log(posterior.shares + _LEAST_SHARE).sum(axis=0)
     # Their errors are partly shared, so all of them together count as a few.

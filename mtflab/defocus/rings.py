@@ -7,8 +7,9 @@ averaged several times, with weights that follow the angle from the field's radi
 from collections.abc import Sequence
 from functools import cached_property
 
+import cv2
 import numpy as np
-from scipy import fft
+from scipy import fft, sparse
 
 from mtflab.core.arrays import Array
 
@@ -61,6 +62,12 @@ class ClassGrid:
             taper = np.sin(np.pi * places_px / patch_px)
         self._window = self.cut(np.outer(taper, taper)) * self._mask
 
+    def from_spectra(self, spectra: Array, margin_px: int) -> Array:
+        """The `cut` of images that are given by their `rfft2`, less a margin. The spectra are overwritten."""
+        inside = slice(margin_px, -margin_px)
+        rows = fft.ifft(spectra, axis=1, overwrite_x=True)[:, inside][:, self._rows]
+        return fft.irfft(rows)[..., inside][..., self._columns]
+
     def cut(self, patches: Array) -> Array:
         return patches[..., self._rows, self._columns]
 
@@ -81,12 +88,14 @@ class ClassGrid:
         windowed = (self._whitened(samples, means) if self._laplacian_step else samples) * self._window
         windowed -= windowed.sum(axis=(1, 2), keepdims=True) / total * self._window
         scale = np.maximum(means, 1e-3) * np.sqrt(self._mask.sum() * np.square(self._window).sum())
-        return fft.rfft2(windowed / scale[:, None, None])
+        windowed *= 1 / scale[:, None, None]
+        return fft.rfft2(windowed)
 
     def ring_means(self, products: Array, mixes: Array) -> Array:
         """(patch, sector, ring), of real products of spectra. A grating of contrast c has c²/2 in all."""
         count = mixes.shape[2]
-        sums = (products.reshape(len(products), -1) @ self._ring_weights[:count]).swapaxes(0, 1)
+        sums = self._ring_sums @ products.reshape(len(products), -1).T
+        sums = sums.T.reshape(len(products), -1, self.ring_count)[:, :count]
         return (mixes @ sums) / (mixes @ self._ring_gains[:count])
 
     def ring_power(self, spectrum: Array, mixes: Array) -> Array:
@@ -94,15 +103,22 @@ class ClassGrid:
 
     def _whitened(self, samples: Array, means: Array) -> Array:
         """Dark parts are raised until their shot noise matches that of bright ones."""
-        local = self._smoothing @ (samples * self._mask) @ self._smoothing.T / self._mask.mean()
-        shares = np.maximum(local, 0) / np.maximum(means, 1e-3)[:, None, None]
-        return _laplacian(samples, self._laplacian_step) / np.sqrt(shares + _DARKEST_SHARE)
+        local = self._smoothing @ (samples * self._mask) @ self._smoothing.T
+        local *= (1 / (np.maximum(means, 1e-3) * self._mask.mean()))[:, None, None]
+        shares = np.maximum(local, 0, out=local)
+        shares += _DARKEST_SHARE
+        return _laplacian(samples, self._laplacian_step) / np.sqrt(shares, out=shares)
 
     @cached_property
     def _smoothing(self) -> Array:
         places = np.arange(len(self._mask), dtype=np.float32) / len(self._mask)
         weights = np.exp(-np.minimum(((places[:, None] - places) / _LOCAL_SHARE) ** 2 / 2, 20))
         return weights / weights.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _ring_sums(self) -> sparse.csr_array:
+        """`_ring_weights` as (harmonic and ring, bin). Each bin lies in one ring."""
+        return sparse.csr_array(self._ring_weights.mT.reshape(-1, self._ring_weights.shape[1]))
 
     @cached_property
     def _ring_gains(self) -> Array:
@@ -130,16 +146,10 @@ class ClassGrid:
 
 
 def _laplacian(samples: Array, step: int) -> Array:
-    """Zero at the rim, as the window is."""
-    before, inner, after = slice(None, -2 * step), slice(step, -step), slice(2 * step, None)
-    levelled = np.zeros_like(samples)
-    levelled[:, inner, inner] = 4 * samples[:, inner, inner] - (
-        samples[:, before, inner]
-        + samples[:, after, inner]
-        + samples[:, inner, before]
-        + samples[:, inner, after]
-    )
-    return levelled
+    """The patches are filtered as one tall image. They mix only at their rims, where the window is zero."""
+    kernel = np.zeros((2 * step + 1,) * 2, np.float32)
+    kernel[step, ::step], kernel[::step, step], kernel[step, step] = -1, -1, 4
+    return cv2.filter2D(samples.reshape(-1, samples.shape[-1]), -1, kernel).reshape(samples.shape)
 
 
 def _harmonics(angles: Array) -> Array:

@@ -18,7 +18,7 @@ _FLOOR_RINGS = slice(-5, None)
 _KEPT_CONTRAST, _USUAL_LOG_POWER = 0.2, -14
 
 
-class Sampling:
+class SpectralFeatures:
     """The classes of a system, the reference first. `pattern` may name another Bayer order than its own.
 
     Scenes are `whitened`. A pinhole is not: its spectrum is level already, and its light lies in the middle.

@@ -11,10 +11,10 @@ from mtflab import __version__
 from mtflab.core.archives import read_npz
 from mtflab.core.atomic import atomic_path
 from mtflab.core.errors import InputError
-from mtflab.defocus.calibration import Calibration, Subject, Zone
+from mtflab.defocus.calibration import CalibratedOptics, Calibration, Zone
 from mtflab.defocus.decoder import COVERAGES, Decoder
-from mtflab.defocus.fitting import Score
-from mtflab.defocus.spectra import Sampling
+from mtflab.defocus.fitting import ValidationScore
+from mtflab.defocus.spectra import SpectralFeatures
 
 FORMAT, VERSION = "mtflab defocus calibration", 2
 CALIBRATION_FILE = "defocus.npz"
@@ -36,7 +36,7 @@ def write_calibration(calibration: Calibration, path: Path) -> None:
         "format": FORMAT,
         "version": VERSION,
         "mtflab_version": __version__,
-        "subject": TypeAdapter(Subject).dump_python(calibration.subject, mode="json"),
+        "subject": TypeAdapter(CalibratedOptics).dump_python(calibration.optics, mode="json"),
         "scenes": calibration.scenes,
         "whitened": calibration.whitened,
         "zones": [{"outer": zone.outer, "score": vars(zone.score)} for zone in calibration.zones],
@@ -82,8 +82,11 @@ def _upgraded(header: dict[str, Any], arrays: Any) -> tuple[dict[str, Any], Any]
 
 
 def _calibration(header: dict[str, Any], arrays: Any) -> Calibration:
-    subject, whitened = TypeAdapter(Subject).validate_python(header["subject"]), bool(header["whitened"])
-    sampling = Sampling(subject.system, whitened=whitened)
+    optics, whitened = (
+        TypeAdapter(CalibratedOptics).validate_python(header["subject"]),
+        bool(header["whitened"]),
+    )
+    layout = SpectralFeatures(optics.system, whitened=whitened)
 
     def decoder(name: str, features: int) -> Decoder:
         given = header["decoders"][name]
@@ -103,16 +106,16 @@ def _calibration(header: dict[str, Any], arrays: Any) -> Calibration:
     zones = tuple(
         Zone(
             float(zone["outer"]),
-            decoder(f"zone{index}", sampling.feature_count(index)),
-            TypeAdapter(Score).validate_python(zone["score"]),
+            decoder(f"zone{index}", layout.feature_count(index)),
+            TypeAdapter(ValidationScore).validate_python(zone["score"]),
         )
         for index, zone in enumerate(header["zones"])
     )
     if not zones:
         raise ValueError("no zones")
-    plain_count = Sampling(subject.system, whitened=False).feature_count(0)
+    plain_count = SpectralFeatures(optics.system, whitened=False).feature_count(0)
     pinholes = decoder("pinholes", plain_count) if "pinholes" in header["decoders"] else None
-    return Calibration(subject, zones, pinholes, str(header["scenes"]), whitened)
+    return Calibration(optics, zones, pinholes, str(header["scenes"]), whitened)
 
 
 def _check(decoder: Decoder, features: int) -> None:

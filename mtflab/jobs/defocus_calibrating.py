@@ -11,11 +11,11 @@ from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import parse_f_number
-from mtflab.defocus.calibration import Calibration, Subject
-from mtflab.defocus.fitting import QUICK, THOROUGH, Effort
+from mtflab.defocus.calibration import CalibratedOptics, Calibration
+from mtflab.defocus.fitting import QUICK, THOROUGH, TrainingSize
 from mtflab.defocus.learning import learn_calibration
+from mtflab.defocus.optics_sources import described_optics, measured_optics
 from mtflab.defocus.scenes import photo_scenes
-from mtflab.defocus.subjects import described_subject, measured_subject
 from mtflab.jobs.loading import Results, Source, load, source_list
 from mtflab.jobs.output.calibrations import publish_calibration
 from mtflab.results.result import Result
@@ -59,28 +59,30 @@ def defocus_calibrate(
         raise InputError(f"A calibration is made from one result, not {len(sources)}.")
     f_number = None if aperture is None else parse_f_number(aperture)
     pictures = find_photos(Path(photos).expanduser()) if photos else []
-    describe = partial(_subject, sources[0], f_number, progress)
-    learn = partial(_learn, pictures=pictures, effort=QUICK if quick else THOROUGH, progress=progress)
+    describe = partial(_optics, sources[0], f_number, progress)
+    learn = partial(_learn, pictures=pictures, size=QUICK if quick else THOROUGH, progress=progress)
     return learn(describe()) if out is None else publish_calibration(describe, learn, out, progress)
 
 
-def _learn(subject: Subject, pictures: list[Path], effort: Effort, progress: Progress) -> Calibration:
+def _learn(
+    optics: CalibratedOptics, pictures: list[Path], size: TrainingSize, progress: Progress
+) -> Calibration:
     scenes = None
     if pictures:
         rng = np.random.default_rng(0)
         chosen = [pictures[index] for index in rng.permutation(len(pictures))[:_MOST_PHOTOS]]
-        per_photo = -(-effort.scenes // len(chosen))
-        scenes = photo_scenes(_linear(chosen, progress), per_photo, subject.system.patch_px, rng)
-    return learn_calibration(subject, scenes, effort, progress)
+        per_photo = -(-size.scenes // len(chosen))
+        scenes = photo_scenes(_linear(chosen, progress), per_photo, optics.system.patch_px, rng)
+    return learn_calibration(optics, scenes, size, progress)
 
 
-def _subject(source: Source, f_number: float | None, progress: Progress) -> Subject:
+def _optics(source: Source, f_number: float | None, progress: Progress) -> CalibratedOptics:
     if isinstance(source, Result) or source.is_dir() or source.suffix.lower() == ".nc":
-        return measured_subject(load(source), f_number, progress)
+        return measured_optics(load(source), f_number, progress)
     system = load_system(source)
     if f_number and f_number < system.lens.open_f_number:
         raise InputError(f"The lens opens no wider than f/{system.lens.open_f_number:g}.")
-    return described_subject(system.model_copy(update={"f_number": f_number or system.f_number}))
+    return described_optics(system.model_copy(update={"f_number": f_number or system.f_number}))
 
 
 def _linear(paths: list[Path], progress: Progress) -> Iterator[Array]:

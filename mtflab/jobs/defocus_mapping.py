@@ -87,17 +87,17 @@ def defocus_map(
         return MappedPhoto(found, notes)
     texts = {
         ".html": defocus_page(found, frame, learned, notes),
-        ".csv": defocus_table(found, frame.sensor.geometry, learned.subject.scale_sd),
+        ".csv": defocus_table(found, frame.sensor.geometry, learned.optics.scale_sd),
     }
     return MappedPhoto(found, notes, *write_next(folder, f"{file_stem(frame.path.stem)}-defocus", texts))
 
 
 def _check_fit(frame: Frame, calibration: Calibration) -> list[str]:
     """Notes on what could not be checked."""
-    subject = calibration.subject
+    optics = calibration.optics
     if reasons := calibration.objections(frame):
         raise InputError(f"The calibration does not fit {frame.path.name}: {'; '.join(reasons)}.")
-    if frame.shot.lens_model and subject.identity.lens_model:
+    if frame.shot.lens_model and optics.identity.lens_model:
         return []
     unnamed = "calibration" if frame.shot.lens_model else "photograph"
     return [f"The {unnamed} names no lens, so nothing shows that the two are of the same one."]

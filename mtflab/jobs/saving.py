@@ -38,7 +38,7 @@ def save(results: Results | Calibration, out: str | Path, *, progress: Progress 
         If `out` holds a result of other frames, or a file of yours that would be replaced.
     """
     if isinstance(results, Calibration):
-        publish_calibration(lambda: results.subject, lambda _: results, out, progress)
+        publish_calibration(lambda: results.optics, lambda _: results, out, progress)
         return [calibration_path(out)]
     out, found = Path(out).expanduser(), [result for _, result in load_all(results).values()]
     if format_by_suffix(out) and not out.is_dir():

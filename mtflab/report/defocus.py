@@ -28,7 +28,7 @@ _REASONS = {
 
 
 def defocus_page(found: DefocusMap, frame: Frame, calibration: Calibration, notes: Sequence[str]) -> str:
-    system, shot = calibration.subject.system, frame.shot
+    system, shot = calibration.optics.system, frame.shot
     most_um = _round_most(np.abs(found.defocus_um), 2 * system.um_per_blur_px)
     least_um = -most_um if found.signed else 0.0
     margins_um = np.diff(found.intervals_um[:, :, 0])[..., 0] / 2

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from mtflab.config.vision import VisionSystem
-from mtflab.defocus.fitting import Effort
+from mtflab.defocus.fitting import TrainingSize
 from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import Sensor, Shot
 
@@ -24,7 +24,9 @@ SYSTEM = {
     "sensor": {"width_px": 600, "height_px": 400, "pitch_um": PITCH_UM},
     "filters": 6,
 }
-TINY = Effort(scenes=150, views_per_level=64, checked_levels=12, views_per_check=32, most_zones=2)
+TINY = TrainingSize(
+    scenes=150, patches_per_level=64, validation_levels=12, validation_patches=32, most_zones=2
+)
 
 
 def system(**changes):

@@ -11,8 +11,8 @@ from mtflab import jobs
 from mtflab.aberrations.focus_scale import focus_scale
 from mtflab.core.errors import InputError
 from mtflab.core.focuser_facts import FocuserFacts
+from mtflab.defocus.optics_sources import measured_optics
 from mtflab.defocus.storage import read_calibration, write_calibration
-from mtflab.defocus.subjects import measured_subject
 from mtflab.jobs.analysis.labels import Labels
 from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.psf.options import PsfOptions
@@ -78,11 +78,11 @@ def test_no_scale_without_enough_of_a_sweep(swept):
 
 
 def test_the_fitted_lens_has_the_colour_error(swept):
-    subject = measured_subject(swept)
-    assert subject.system.lens.longitudinal_colour_um == pytest.approx((40, 0), abs=5)
-    assert subject.system.lens.gaussian_blur_um == pytest.approx(1.5, abs=0.7)
-    assert 0.2 < subject.step_change_per_um / (0.00075 / 4) < 1.2  # so short a sweep shows only part of it
-    assert (subject.f_number, subject.identity.lens_model) == (2.8, "Test 50mm")
+    optics = measured_optics(swept)
+    assert optics.system.lens.longitudinal_colour_um == pytest.approx((40, 0), abs=5)
+    assert optics.system.lens.gaussian_blur_um == pytest.approx(1.5, abs=0.7)
+    assert 0.2 < optics.step_change_per_um / (0.00075 / 4) < 1.2  # so short a sweep shows only part of it
+    assert (optics.f_number, optics.identity.lens_model) == (2.8, "Test 50mm")
 
 
 def test_runs_that_cannot_calibrate_say_why(swept):
@@ -94,7 +94,7 @@ def test_runs_that_cannot_calibrate_say_why(swept):
         (swept, 4, "no sweep at f/4, only at f/2.8"),
     ):
         with pytest.raises(InputError, match=cause):
-            measured_subject(result, f_number)
+            measured_optics(result, f_number)
 
 
 def focus(path, drive, **changes):
@@ -106,7 +106,7 @@ def focus(path, drive, **changes):
 
 def changed(source, folder, **changes):
     calibration = read_calibration(source)
-    write_calibration(replace(calibration, subject=replace(calibration.subject, **changes)), folder / "c.npz")
+    write_calibration(replace(calibration, optics=replace(calibration.optics, **changes)), folder / "c.npz")
     return folder / "c.npz"
 
 
@@ -153,13 +153,13 @@ def test_calibrating_and_mapping_write_nothing_unasked(swept, calibration_file, 
     stored = read_calibration(calibration_file)
     monkeypatch.setattr(
         "mtflab.jobs.defocus_calibrating.learn_calibration",
-        lambda subject, *_: replace(stored, subject=subject),
+        lambda optics, *_: replace(stored, optics=optics),
     )
     monkeypatch.chdir(tmp_path)
     calibration = jobs.defocus_calibrate([swept])
-    assert calibration.subject.identity == swept.identity
+    assert calibration.optics.identity == swept.identity
     mapped = jobs.defocus_map(photograph(tmp_path / "a.dng", -100, 100), stored)
     assert (mapped.page, [file.name for file in tmp_path.iterdir()]) == (None, ["a.dng"])
     assert len(repr(calibration)) < 80 and "<DefocusMap: " in repr(mapped)
     (file,) = jobs.save(calibration, tmp_path)
-    assert read_calibration(file).subject == calibration.subject
+    assert read_calibration(file).optics == calibration.optics

@@ -15,9 +15,9 @@ from mtflab.core.errors import InputError
 from mtflab.defocus.calibration import Zone
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.defocus.learning import learn_calibration
+from mtflab.defocus.optics_sources import described_optics
 from mtflab.defocus.screening import Blank
 from mtflab.defocus.storage import read_calibration, write_calibration
-from mtflab.defocus.subjects import described_subject
 from mtflab.frames.decode import read_frame
 from mtflab.frames.dng import dng_bytes
 from mtflab.results.mtf import Flag
@@ -58,7 +58,7 @@ def test_other_light_and_lateral_colour_turn_no_sign(calibration_file, tmp_path,
 
 def test_outer_rings_read_their_sectors(tmp_path):
     varying = system(lens=LENS | {"field_curvature_um": 30}, filters=4)
-    write_calibration(learn_calibration(described_subject(varying), effort=TINY), tmp_path / "rings.npz")
+    write_calibration(learn_calibration(described_optics(varying), size=TINY), tmp_path / "rings.npz")
     found = jobs.defocus_map(photograph(tmp_path / "a.dng", -130, 130), tmp_path / "rings.npz", tmp_path).map
     assert np.nanmedian(found.defocus_um[:, :4]) == pytest.approx(-130, abs=25)
     assert np.nanmedian(found.defocus_um[:, -4:]) == pytest.approx(130, abs=25)
@@ -150,7 +150,7 @@ def test_a_flat_target_is_expected_where_the_field_tilts_it(calibration_file, tm
     """The right of this lens focuses 100 µm behind the centre, so a flat target lies in front of it there."""
     calibration = read_calibration(calibration_file)
     tilted = system(lens=LENS | {"tilt_um": [200, 0]})
-    plane = FocusPlane(replace(calibration, subject=replace(calibration.subject, system=tilted)))
+    plane = FocusPlane(replace(calibration, optics=replace(calibration.optics, system=tilted)))
     frame = read_frame(photograph(tmp_path / "a.dng", -100))
     assert plane.is_off(frame, np.array([120, 300, 480]), np.full(3, 200), 96).tolist() == [True, True, False]
 

@@ -10,13 +10,13 @@ from mtflab.config.vision import Response, load_system
 from mtflab.core.errors import InputError
 from mtflab.defocus import ama
 from mtflab.defocus.decoder import Decoder, Posterior
-from mtflab.defocus.fitting import Views, gaussian_decoder
+from mtflab.defocus.fitting import LabelledSpectra, gaussian_decoder
+from mtflab.defocus.forward_model import PatchSimulator, system_imager
 from mtflab.defocus.learning import learn_calibration, zone_places
+from mtflab.defocus.optics_sources import described_optics
 from mtflab.defocus.rings import THREE_SECTORS, TWO_SECTORS, WHOLE_RING, sector_mixes
 from mtflab.defocus.scenes import drawn_scenes, photo_scenes
-from mtflab.defocus.spectra import Sampling
-from mtflab.defocus.subjects import described_subject
-from mtflab.defocus.viewing import Viewer, system_imager
+from mtflab.defocus.spectra import SpectralFeatures
 from tests.defocus.cameras import LENS, TINY, system
 
 TYPICAL = Response(r_max=5.7, fano=0.5, var0=0.23)
@@ -63,7 +63,7 @@ def ring_power(grid, patches, sectors=WHOLE_RING, phi_deg=0):
 @pytest.mark.parametrize(("pattern", "whitened"), [("RGGB", False), ("GBRG", False), ("GBRG", True)])
 @pytest.mark.parametrize(("cycles", "angle_deg"), [(5, 0), (9, 40), (13, 65)])
 def test_a_grating_lands_in_its_ring_with_its_power(pattern, whitened, cycles, angle_deg):
-    for grid in Sampling(system(), pattern, whitened).grids:
+    for grid in SpectralFeatures(system(), pattern, whitened).grids:
         power = ring_power(grid, grating(cycles, 0.2, angle_deg))[0, 0]
         power[: 2 * whitened] = 0  # a Laplacian leaves so little there that what leaks in outweighs it
         assert power.argmax() + 1 == cycles
@@ -72,7 +72,9 @@ def test_a_grating_lands_in_its_ring_with_its_power(pattern, whitened, cycles, a
 
 def test_a_slope_of_brightness_leaks_into_no_whitened_ring():
     slope = np.broadcast_to(np.linspace(500, 1500, 64, dtype=np.float32), (1, 64, 64))
-    plain, whitened = (ring_power(Sampling(system(), whitened=one).grids[0], slope) for one in (False, True))
+    plain, whitened = (
+        ring_power(SpectralFeatures(system(), whitened=one).grids[0], slope) for one in (False, True)
+    )
     assert np.all(whitened[..., :10] < 1e-4 * plain[..., :10])
 
 
@@ -80,7 +82,7 @@ def red_cues(red, green, phi_deg=0):
     """The weighted ratios and the coherences, as (ring,), of patches of the two planes."""
     mosaic = (1000 + 100 * green).astype(np.float32)
     mosaic[:, ::2, ::2] = 300 + 60 * red[:, ::2, ::2]
-    features = Sampling(system()).of_mosaic(mosaic, np.full(len(mosaic), phi_deg))
+    features = SpectralFeatures(system()).of_mosaic(mosaic, np.full(len(mosaic), phi_deg))
     ratios, coherences = features.reshape(len(mosaic), 3, -1)[..., 68:108].mean(axis=(0, 1)).reshape(2, 20)
     return ratios[2:12], np.tanh(coherences[2:12])
 
@@ -111,16 +113,16 @@ def test_lateral_colour_leaves_the_channels_coherent(phi_deg, shift_px):
 
 @given(st.floats(-180, 180))
 def test_sectors_turn_with_the_place_in_the_field(phi_deg):
-    green = Sampling(system()).grids[0]
+    green = SpectralFeatures(system()).grids[0]
     for sectors in (TWO_SECTORS, THREE_SECTORS):
         along, across = ring_power(green, grating(10, angle_deg=phi_deg), sectors, phi_deg)[0, :2, 9]
         assert along > 30 * across
 
 
 def test_the_threshold_hides_faint_detail_alone():
-    sampling = Sampling(load_system("human-eye"))
+    features = SpectralFeatures(load_system("human-eye"))
     faint, plain, none = (
-        sampling.by_class(sampling.of_mosaic(grating(10, contrast, side=56)))[0][0, 0, 9]
+        features.by_class(features.of_mosaic(grating(10, contrast, side=56)))[0][0, 0, 9]
         for contrast in (1e-4, 0.02, 0)
     )
     assert faint == pytest.approx(none, abs=0.05)
@@ -130,7 +132,7 @@ def test_the_threshold_hides_faint_detail_alone():
 def test_the_eye_has_the_published_constants():
     eye = load_system("human-eye")
     assert eye.lens.focal_length_mm / eye.working_f_number == pytest.approx(2, abs=1e-3)
-    assert eye.patch_px / Sampling(eye).patch_deg == pytest.approx(57, abs=0.01)
+    assert eye.patch_px / SpectralFeatures(eye).patch_deg == pytest.approx(57, abs=0.01)
     for nm in (420, 480, 600, 670):
         imager = system_imager(eye)
         imager = replace(imager, sensor=replace(imager.sensor, spectra={"line": ((nm, 1.0),)}))
@@ -154,7 +156,9 @@ def test_a_long_tailed_posterior_is_students_t():
 def test_estimates_are_not_drawn_to_where_levels_are_hard_to_tell():
     rng, levels_um = np.random.default_rng(0), np.linspace(-100, 100, 21)
     spectra = 0.01 * (np.sinh(levels_um / 20)[:, None, None] + 2 * rng.normal(size=(21, 2000, 1)))
-    decoder = gaussian_decoder(Views(levels_um, spectra), np.zeros(1), np.eye(1, 2), Response(), 100)
+    decoder = gaussian_decoder(
+        LabelledSpectra(levels_um, spectra), np.zeros(1), np.eye(1, 2), Response(), 100
+    )
     reference, flat = (
         np.median(one.estimate(spectra[14]).mean_um) - 40
         for one in (decoder, replace(decoder, priors=np.ones(21)))
@@ -183,7 +187,7 @@ def test_quantile_inverts_the_share_below(weights, share):
 
 def test_without_colour_error_the_sign_is_withheld_and_the_size_is_not():
     plain = system(lens=LENS | {"longitudinal_colour_um": []}, filters=4)
-    calibration = learn_calibration(described_subject(plain), effort=TINY)
+    calibration = learn_calibration(described_optics(plain), size=TINY)
     score = calibration.zones[0].score
     assert not calibration.signed
     assert not calibration.pinholes.signed
@@ -211,8 +215,8 @@ def test_photographs_without_detail_are_refused():
 
 def test_an_eye_is_read_between_its_trained_levels():
     eye, rng = load_system("human-eye").model_copy(update={"filters": 6}), np.random.default_rng(1)
-    decoder = learn_calibration(described_subject(eye), effort=TINY).zones[0].decoder
-    viewer = Viewer(eye, drawn_scenes(48, eye.patch_px, rng))
+    decoder = learn_calibration(described_optics(eye), size=TINY).zones[0].decoder
+    simulator = PatchSimulator(eye, drawn_scenes(48, eye.patch_px, rng))
     for dioptres in (-1.625, -1.125, 1.125):
-        found = decoder.estimate(viewer.spectra(dioptres * eye.um_per_dioptre, np.arange(48), rng))
+        found = decoder.estimate(simulator.spectra(dioptres * eye.um_per_dioptre, np.arange(48), rng))
         assert np.median(found.mean_um) / eye.um_per_dioptre == pytest.approx(dioptres, abs=0.1)

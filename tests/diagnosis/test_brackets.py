@@ -14,7 +14,7 @@ from mtflab.aberrations.bracket_scale import placed, with_hand_sweeps_placed
 from mtflab.config.limits import Limits
 from mtflab.core.doubts import Code
 from mtflab.core.focuser_facts import FocuserFacts
-from mtflab.defocus.subjects import measured_subject
+from mtflab.defocus.optics_sources import measured_optics
 from mtflab.diagnosis.diagnosing import diagnose
 from mtflab.diagnosis.judging import judge
 from mtflab.results.terms import Term
@@ -186,7 +186,7 @@ def test_a_position_at_best_focus_is_judged_with_the_rest_in_its_sd(skies):
 
 
 def test_a_bracket_describes_the_lens_for_defocus(swept):
-    subject = measured_subject(swept)
+    subject = measured_optics(swept)
     lens = subject.system.lens
     red_um, blue_um = np.polyval([*lens.longitudinal_colour_um[::-1], 0], [0.55, -0.85])
     assert red_um - blue_um == pytest.approx(35, abs=8)

@@ -15,10 +15,10 @@ from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.core.progress import Progress
 from mtflab.defocus.calibration import Calibration
+from mtflab.defocus.forward_model import system_imager
 from mtflab.defocus.mapping import pinhole_defocus_um
-from mtflab.defocus.spectra import Sampling
+from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.defocus.storage import read_calibration
-from mtflab.defocus.viewing import system_imager
 from mtflab.frames.frame import Frame
 
 _MISLEADING_CHANCE = 0.03
@@ -35,17 +35,17 @@ class Hints:
             self._calibration = read_calibration(calibration_path) if calibration_path else None
         except InputError as error:
             progress.note(f"Focusing without the bench's calibration, which cannot be used. {error}")
-        if self._calibration and (known_s := self._calibration.subject.panel_exposure_s):
+        if self._calibration and (known_s := self._calibration.optics.panel_exposure_s):
             # The meter's guess allows for the ISO. Only the calibration's run has seen this bench's lamp.
-            meter.exposure_s *= known_s / first_guess_s(self._calibration.subject.f_number, 100)
+            meter.exposure_s *= known_s / first_guess_s(self._calibration.optics.f_number, 100)
 
     def prepare(self, estimator: FocusEstimator, frame: Frame) -> None:
         """Before the estimator sees its first frame, which says whether the calibration is this lens's."""
         if not (self._calibration and self._fits(self._calibration, frame)):
             self._calibration = None
             return
-        subject = self._calibration.subject
-        imager = system_imager(subject.system).focused()
+        optics = self._calibration.optics
+        imager = system_imager(optics.system).focused()
         centre = imager.sensor.geometry.centre_px
         frequencies_lp_mm = 1000 * estimator.cycles_per_px / pitch_um(frame) * FREQUENCY_SHARES
         channel = "green" if "green" in imager.sensor.spectra else "mono"
@@ -57,10 +57,8 @@ class Hints:
             for one in defocused
         ]
         estimator.lens.expect(_EXPECTED_PLACES_PX, np.array(mtfs))
-        if subject.um_per_step:
-            estimator.known_step = KnownStep(
-                subject.um_per_step, subject.scale_sd, subject.step_change_per_um
-            )
+        if optics.um_per_step:
+            estimator.known_step = KnownStep(optics.um_per_step, optics.scale_sd, optics.step_change_per_um)
         if channel == "green":
             foci_um = np.array([imager.focused(channel=one).focus_um for one in COLOURS])
             estimator.colour.expect(foci_um - imager.focus_um)
@@ -68,7 +66,7 @@ class Hints:
     def sight(self, look: Look, estimator: FocusEstimator) -> Sight:
         if self._calibration is None:
             return Sight(look.blur, look.opening)
-        imager = system_imager(self._calibration.subject.system).focused()
+        imager = system_imager(self._calibration.optics.system).focused()
         shift_um = (
             replace(imager, f_number=imager.f_number / look.opening).focused().focus_um - imager.focus_um
         )
@@ -84,9 +82,9 @@ class Hints:
         found = central_points(frame)
         if found is None or look.blur.radius_px * estimator.um_per_px > 0.8 * calibration.pinholes.reach_um:
             return None
-        sampling = Sampling(calibration.subject.system, frame.sensor.pattern, whitened=False)
+        features = SpectralFeatures(calibration.optics.system, frame.sensor.pattern, whitened=False)
         place_px = (
-            -pinhole_defocus_um(frame, found[0].xy_px, sampling, calibration.pinholes) / estimator.um_per_px
+            -pinhole_defocus_um(frame, found[0].xy_px, features, calibration.pinholes) / estimator.um_per_px
         )
         return _MISLEADING_CHANCE + student(
             ((PLACES_PX - place_px) / np.hypot(_DECODER_SD_SHARE * place_px, _DECODER_SD_PX)) ** 2
@@ -95,6 +93,6 @@ class Hints:
     def _fits(self, calibration: Calibration, frame: Frame) -> bool:
         frame = replace(frame, shot=replace(frame.shot, f_number=self._meter.f_number or frame.shot.f_number))
         # Frames confirm the focus, so another copy of the lens can do no harm.
-        if reasons := calibration.objections(frame, trusting=True):
+        if reasons := calibration.objections(frame, lenient=True):
             self._progress.note(f"Focusing without the bench's calibration: {'; '.join(reasons)}.")
         return not reasons

@@ -41,18 +41,18 @@ def calibrate(
         calibration = defocus_calibrate(
             source, out, aperture=aperture, photos=photos, quick=quick, progress=terminal
         )
-    subject = calibration.subject
+    optics = calibration.optics
     lines = [
-        f"{wording.title(subject.identity)}, at {wording.aperture_name(subject.f_number)}",
-        f"From {subject.source}.",
+        f"{wording.title(optics.identity)}, at {wording.aperture_name(optics.f_number)}",
+        f"From {optics.source}.",
         f"Range: ±{calibration.reach_um:.0f} µm. On held-out {calibration.scenes}, through the model:",
         "out to     read  median error  sign right",
         *(
-            f"{zone.outer * subject.corner_mm:4.1f} mm{zone.score.read_share:8.0%}"
+            f"{zone.outer * optics.corner_mm:4.1f} mm{zone.score.read_share:8.0%}"
             f"{zone.score.median_error_um:11.1f} µm{zone.score.sign_share:12.0%}"
             for zone in calibration.zones
         ),
-        *([wording.SIMULATED] if subject.identity.simulated else []),
+        *([wording.SIMULATED] if optics.identity.simulated else []),
         *calibration.notes,
         f"Saved {calibration_path(out)}",
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mtflab.core.errors import InputError
 from mtflab.core.progress import Progress
-from mtflab.defocus.calibration import Calibration, Subject
+from mtflab.defocus.calibration import CalibratedOptics, Calibration
 from mtflab.defocus.storage import calibration_path, read_calibration, write_calibration
 from mtflab.jobs.output.placing import ANOTHER_OUT, check_free, drafting
 
@@ -15,31 +15,31 @@ _OTHER_CALIBRATION = f"It holds the calibration of another lens or aperture. {AN
 
 
 def publish_calibration(
-    describe: Callable[[], Subject],
-    learn: Callable[[Subject], Calibration],
+    describe: Callable[[], CalibratedOptics],
+    learn: Callable[[CalibratedOptics], Calibration],
     out: str | Path,
     progress: Progress,
 ) -> Calibration:
     """Both steps are slow, so each is taken only if nothing known by then is in the way."""
     path = calibration_path(out)
     with drafting(path.parent, path.name) as draft:
-        check_free([path], lambda path: bool(_subject_in(path)), _NO_CALIBRATION)
-        subject = describe()
-        remade = partial(_is_calibration_of, subject)
+        check_free([path], lambda path: bool(_optics_in(path)), _NO_CALIBRATION)
+        optics = describe()
+        remade = partial(_is_calibration_of, optics)
         check_free([path], remade, _OTHER_CALIBRATION)
-        calibration = learn(subject)
+        calibration = learn(optics)
         write_calibration(calibration, draft.files / path.name)
         draft.place_measurement(remade, progress)
     return calibration
 
 
-def _subject_in(path: Path) -> Subject | None:
+def _optics_in(path: Path) -> CalibratedOptics | None:
     try:
-        return read_calibration(path).subject
+        return read_calibration(path).optics
     except InputError:
         return None
 
 
-def _is_calibration_of(subject: Subject, path: Path) -> bool:
-    earlier = _subject_in(path)
-    return bool(earlier and (earlier.identity, earlier.f_number) == (subject.identity, subject.f_number))
+def _is_calibration_of(optics: CalibratedOptics, path: Path) -> bool:
+    earlier = _optics_in(path)
+    return bool(earlier and (earlier.identity, earlier.f_number) == (optics.identity, optics.f_number))

@@ -10,13 +10,13 @@ from mtflab.core.errors import InputError
 from mtflab.core.matching import nearest_aperture
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import format_f_number
-from mtflab.defocus.calibration import Subject
+from mtflab.defocus.calibration import CalibratedOptics
+from mtflab.defocus.forward_model import system_imager
 from mtflab.defocus.lens_fit import LensFit, fit_lens
-from mtflab.defocus.viewing import system_imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.result import Identity, Measurement, Result
 
-_DOUBTFUL_MISFIT, _WORST_MISFIT = 0.03, 0.07
+_NOTED_MISFIT, _WORST_MISFIT = 0.03, 0.07
 _LEAST_SWEPT_PX = 2.5  # of blur radius, on each side of focus
 _LARGEST_SIDE_PX = 12_000
 _HOW_TO_SWEEP = (
@@ -25,16 +25,18 @@ _HOW_TO_SWEEP = (
 )
 
 
-def described_subject(system: VisionSystem) -> Subject:
+def described_optics(system: VisionSystem) -> CalibratedOptics:
     identity = Identity(lens_model=system.lens_name, focal_length_mm=system.lens.focal_length_mm)
     note = "The lens was described, not measured. The figures hold only as far as the description does."
     corner_mm = system_imager(system).sensor.geometry.corner_mm
-    return Subject(
+    return CalibratedOptics(
         system, identity, system.working_f_number, corner_mm, "an optical description", notes=(note,)
     )
 
 
-def measured_subject(result: Result, f_number: float | None = None, progress: Progress = SILENT) -> Subject:
+def measured_optics(
+    result: Result, f_number: float | None = None, progress: Progress = SILENT
+) -> CalibratedOptics:
     """From the sweep at `f_number`, or else from the widest."""
     if result.sensor.is_x_trans:
         raise InputError("Defocus is read from Bayer and monochrome sensors, and this run's is X-Trans.")
@@ -64,7 +66,7 @@ def measured_subject(result: Result, f_number: float | None = None, progress: Pr
             f"No model lens explains this sweep: its MTF is missed by {fit.misfit:.2f} RMS. Check in the "
             "run's report that the focus moved evenly and that the camera stood still."
         )
-    return Subject(
+    return CalibratedOptics(
         _system(fit, result.identity),
         result.identity,
         f_number,
@@ -138,7 +140,7 @@ def _system(fit: LensFit, identity: Identity) -> VisionSystem:
 
 def _notes(fit: LensFit) -> tuple[str, ...]:
     notes = []
-    if fit.misfit > _DOUBTFUL_MISFIT:
+    if fit.misfit > _NOTED_MISFIT:
         notes.append(
             f"The model misses this lens's MTF by {fit.misfit:.2f} RMS, so the intervals may be too narrow."
         )
