@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from mtflab.aberrations.projection import shrinking_stops
 from mtflab.core.channels import leading_channel
 from mtflab.diagnosis.findings import (
     FieldVector,
     Finding,
+    difference,
     is_clear,
     pooled,
     scaled,
@@ -88,9 +90,18 @@ def distortion(result: Result, measurement: Measurement) -> Finding:
         if is_clear(percent)
         else f"None shown. {where} it is {with_margin(percent, '%', signed=True)}."
     )
-    return Finding(
-        name, measurement.f_number, is_clear(percent), text, {"percent": percent} | _height(result, traits)
-    )
+    figures = {"percent": percent} | _height(result, traits)
+    if (fit := traits.projection) and fit.field_angle_deg and fit.focal_length_mm:
+        unsure = f", though {' or '.join(fit.alternatives)} is not ruled out" * bool(fit.alternatives)
+        text = (
+            f"The nearest projection is {fit.name}{unsure}. With a focal length of "
+            f"{with_margin(fit.focal_length_mm, 'mm')} it places the points within "
+            f"{fit.departure_percent:.1f}% of the greatest height. {where}, "
+            f"{with_margin(fit.field_angle_deg, '°')} from the axis, a point lies "
+            f"{with_margin(percent, '%')} farther in than a rectilinear lens would put it."
+        )
+        figures |= {"field_angle_deg": fit.field_angle_deg, "focal_length_mm": fit.focal_length_mm}
+    return Finding(name, measurement.f_number, is_clear(percent), text, figures)
 
 
 def vignetting(result: Result, measurement: Measurement) -> Finding:
@@ -105,9 +116,14 @@ def vignetting(result: Result, measurement: Measurement) -> Finding:
         f"{'darker' if stops.value > 0 else 'brighter'} than at the centre. "
         f"Any falloff of {source} own light is in that."
     )
-    return Finding(
-        name, measurement.f_number, is_clear(stops), text, {"stops": stops} | _height(result, traits)
-    )
+    figures = {"stops": stops} | _height(result, traits)
+    if traits.curves and traits.projection and traits.projection.name != "rectilinear":
+        figures["even_subject_stops"] = even = difference(stops, shrinking_stops(traits.curves))
+        text += (
+            " The projection also shrinks each hole's image: an even subject loses "
+            f"{with_margin(even, 'stops', signed=True)} there."
+        )
+    return Finding(name, measurement.f_number, is_clear(stops), text, figures)
 
 
 def veiling_glare(measurement: Measurement) -> Iterator[Finding]:

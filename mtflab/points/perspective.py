@@ -16,7 +16,7 @@ _EDGE_SHARE = 0.4  # of the outermost row's length: that much of the next must b
 _HOMOGRAPHY_TERMS = 8
 _RADIAL_TERMS = (8, 11, 14)
 # Three radial terms follow a barrel up to about this. Past it, they start from a fisheye's projection.
-_MOST_PLAIN_BARREL = 0.15
+MOST_PLAIN_BARREL = 0.15
 _OUTER_SHARE = 0.1  # of the points
 _NEWTON_STEPS, _LEAST_SLOPE, _MOST_STEP = 6, 0.1, 0.1  # the limits hold where a barrel folds back
 
@@ -127,7 +127,7 @@ def bend_of(sites: Array, places: Array, spacing: float) -> float:
     ideal, seen = spacing * np.abs(sites - sites[middle]), np.abs(places - places[middle])
     outer = ideal >= np.quantile(ideal, 1 - _OUTER_SHARE)
     share = float(np.median(seen[outer] / ideal[outer]))
-    if share > 1 - _MOST_PLAIN_BARREL:
+    if share > 1 - MOST_PLAIN_BARREL:
         return 0.0
     angle = brentq(lambda angle: angle / np.tan(angle) - share, 1e-3, np.pi / 2)
     return float(angle / np.median(seen[outer]))

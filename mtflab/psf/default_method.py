@@ -109,7 +109,13 @@ class DefaultMethod:
             flags = psfs.flags.copy()
             flags[np.flatnonzero(usable)[fit.outliers]] = Flag.OUTLIER
             samples[channel] = MtfSamples(psfs.x_px, psfs.y_px, self._frequencies_lp_mm, value, sd, flags)
-        notes = flag_notes(psfs.flags) + [_ALIKE] * is_alike
+        beyond = np.concatenate([part.pointing.is_cramped for part in parts])
+        notes = flag_notes(psfs.flags[~beyond]) + [_ALIKE] * is_alike
+        if beyond.any():
+            notes.append(
+                f"The lens crowds the outermost {beyond.sum()} of {len(beyond)} pinholes too closely to be "
+                "measured. Move closer, or turn the camera and add those frames."
+            )
         notes += [
             f"The {channel} channel is too unsure for a chart."
             for channel in channels

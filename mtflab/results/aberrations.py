@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from mtflab.core.lens import Projection
+
 
 @dataclass(frozen=True)
 class Quantity:
@@ -21,6 +23,17 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class ProjectionFit:
+    """The nearest of the usual projections. Up to 15% of barrel, that is rectilinear, with no figures."""
+
+    name: Projection
+    alternatives: tuple[Projection, ...] = ()  # that the points do not rule out, likeliest first
+    focal_length_mm: Quantity | None = None  # with which it fits best
+    field_angle_deg: Quantity | None = None  # from the axis, at `Aberrations.height`
+    departure_percent: float | None = None  # the most that an image height differs from it, of the greatest
+
+
+@dataclass(frozen=True)
 class Aberrations:
     """Pairs are (right, down) in the photograph. None, or a missing channel, could not be told.
 
@@ -36,3 +49,4 @@ class Aberrations:
     # From the core of a point at the centre to its centre of gravity: the coma of a decentred lens.
     coma_px: tuple[Quantity, Quantity] | None = field(default=None, metadata={"alias": "flare_px"})
     curves: Curves | None = None  # the radial figures above are their last values
+    projection: ProjectionFit | None = None  # distortion counts from the rectilinear one all the same

@@ -98,6 +98,7 @@ class Measurement:
     stray_light: StrayLight | None = None  # where the panel has opaque patches
     # Of an estimate, by zone: how many independent scenes show there what the chart does.
     agreeing_scenes: dict[str, int] = field(default_factory=dict)
+    working_f_number: float | None = None  # of a close-up, where it differs from the marked one
     horizontal_vertical: HorizontalVertical | None = None  # of an upright grid or a checkerboard
 
     def __repr__(self) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mtflab.aberrations.projection import named_projection
 from mtflab.artefacts.hole_size import checked_holes
 from mtflab.core import thin_lens
+from mtflab.core.units import format_f_number
 from mtflab.frames.frame import Sensor, Shot
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
 from mtflab.psf.options import METHODS, PsfOptions
@@ -21,7 +23,15 @@ def panel_result(
     settings: dict[str, Any] | None = None,
 ) -> Result:
     measurements = checked_holes(measurements, sensor, options.panel.hole_diameter_um)
-    distance_mm = _distance_mm(sensor, shot, measurements, options)
+    magnification = _magnification(sensor, measurements, options)
+    distance_mm = None
+    if magnification:
+        measurements = [
+            _at_working_aperture(_with_projection(one, sensor, shot, magnification), magnification)
+            for one in measurements
+        ]
+        if shot.focal_length_mm:
+            distance_mm = round(shot.focal_length_mm * thin_lens.distance_for(magnification), -1)
     recipe = {**(settings or {}), "panel": options.panel.model_dump(mode="json")}
     provenance = replace(
         provenance_now(METHODS[options.method], shot, labels, recipe),
@@ -32,12 +42,24 @@ def panel_result(
     return Result(provenance, identity, sensor, tuple(measurements), options.frequencies_lp_mm)
 
 
-def _distance_mm(
-    sensor: Sensor, shot: Shot, measurements: Sequence[Measurement], options: PsfOptions
-) -> float | None:
-    """For a thin lens."""
+def _magnification(sensor: Sensor, measurements: Sequence[Measurement], options: PsfOptions) -> float | None:
     lattice = next((one.lattice for one in measurements if one.lattice), None)
-    if lattice is None or not shot.focal_length_mm:
-        return None
-    magnification = lattice.spacing_px * sensor.geometry.pitch_mm / options.panel.spacing_mm
-    return round(shot.focal_length_mm * thin_lens.distance_for(magnification), -1)
+    return lattice.spacing_px * sensor.geometry.pitch_mm / options.panel.spacing_mm if lattice else None
+
+
+def _with_projection(one: Measurement, sensor: Sensor, shot: Shot, magnification: float) -> Measurement:
+    if not (one.traits and (curves := one.traits.curves)):
+        return one
+    projection = named_projection(curves, sensor.geometry.corner_mm, shot.focal_length_mm, magnification)
+    return replace(one, traits=replace(one.traits, projection=projection))
+
+
+def _at_working_aperture(one: Measurement, magnification: float) -> Measurement:
+    if not one.f_number or magnification < thin_lens.CLOSE_UP:
+        return one
+    working = thin_lens.working_f_number(one.f_number, magnification)
+    note = (
+        f"At a magnification of {magnification:.2f} the lens works at {format_f_number(working)}, and its "
+        "diffraction and depth of focus are those of that f-number."
+    )
+    return replace(one, working_f_number=working, notes=(*one.notes, note))
