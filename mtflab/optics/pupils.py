@@ -92,9 +92,17 @@ class Outline:
 
     def coverage(self, u: Array, v: Array, step: float) -> Array:
         within = (np.arange(_ROWS_PER_SAMPLE) + 0.5) / _ROWS_PER_SAMPLE - 0.5
-        starts, ends = (_chord(self.corners, v + step * within[:, None, None]) / step).astype(np.float32)
-        lefts = u / np.float32(step) - np.float32(0.5)
-        return (np.clip(ends - lefts, 0, 1) - np.clip(starts - lefts, 0, 1)).mean(axis=0)
+        # Coverage rises where a chord starts and falls where it ends, so a running sum draws each row.
+        chords = _chord(self.corners, v + step * within)
+        cells, parts = np.divmod(np.clip((chords - u[0, 0]) / step + 0.5, 0, u.size), 1)
+        rows, cells = np.arange(v.size)[:, None], cells.astype(np.intp)
+        rises = np.zeros((v.size, u.size + 2), np.float32)
+        signs = np.array([1, -1])[:, None, None] / _ROWS_PER_SAMPLE
+        # In 1/4096 of a sample, which sum without rounding, so that the outside stays exactly 0.
+        parts = np.round(parts * 4096) / 4096
+        np.add.at(rises, (rows, cells), (signs * (1 - parts)).astype(np.float32))
+        np.add.at(rises, (rows, cells + 1), (signs * parts).astype(np.float32))
+        return np.cumsum(rises[:, :-2], axis=1)
 
     def overlap(self, du: Array, dv: Array, order: int) -> tuple[Array, Array, Array]:
         (outer, outer_weights), (inner, inner_weights) = _legendre(2 * order), _legendre(order)

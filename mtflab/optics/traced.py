@@ -120,7 +120,7 @@ def wavefront_at(
     reach = float(half_width)
     u, v = np.meshgrid(reach * nodes, reach * nodes, indexing="ij")
     lean = -(u + 1j * v) / outwards
-    traced_um = chebyshev.chebval2d(chief + lean.real / half_width, lean.imag / half_width, path_um)
+    traced_um = _series(path_um[None], chief + lean.real / half_width, lean.imag / half_width)[0]
     added = wavefront.wavefront_at(lens, x, y, focus_um, wavelength_nm, origin_wavelength_nm)
     total_um = lens.scale * (traced_um - colour_um * lean.real) + added.path_um(u, v)
     return SeriesWavefront(from_values @ total_um @ from_values.T, reach)
@@ -179,7 +179,12 @@ def _series(coefficients: Array, a: Array, b: Array) -> Array:
 
 def _terms(x: Array, count: int) -> Array:
     """(term, point), in double precision: a series is wild outside the pupil, and its terms cancel inside."""
-    return chebyshev.chebvander(x.ravel().astype(float), count - 1).T
+    terms = np.ones((count, x.size))
+    terms[1] = x.ravel()
+    twice = 2 * terms[1]
+    for order in range(2, count):
+        np.subtract(twice * terms[order - 1], terms[order - 2], out=terms[order])
+    return terms
 
 
 @cache

@@ -164,7 +164,9 @@ def _autocorrelation(field: Array, grid: FrequencyGrid, finer: int = 1) -> Array
     samples = grid.samples * finer
     height, width = (fft.next_fast_len(max(side + samples // 2, samples), real=True) for side in field.shape)
     amplitude = fft.fft(fft.fft(field, height, axis=0), width, axis=1)
-    return grid.crop(fft.rfft2(amplitude.real**2 + amplitude.imag**2), finer) / (height * width)
+    # Most columns lie beyond the grid, and are spared their transform.
+    columns = fft.rfft(np.abs(amplitude) ** 2)[:, : grid.samples // 2 * finer + 1]
+    return grid.crop(fft.fft(columns, axis=0), finer) / (height * width)
 
 
 def _spot_diagram(x_um: Array, y_um: Array, power: Array | float, window_um: float, bins: int) -> Array:
