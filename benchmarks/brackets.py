@@ -35,7 +35,7 @@ def analysed(case):
     with tempfile.TemporaryDirectory() as scratch:
         frames, panel = case.write(Path(scratch, "frames")), Path(scratch, "panel.yaml")
         if case.method == "edges":
-            return mtflab.edges(frames, through_focus=True)[0]
+            return mtflab.edges(frames, period=case.panel.spacing_mm, through_focus=True)[0]
         panel.write_text(yaml.safe_dump(case.panel.model_dump(mode="json")))
         return mtflab.extract(frames, panel=panel, through_focus=True)[0]
 

@@ -1,6 +1,6 @@
 """Focus brackets as a hand on the ring gives them, through traced designs with tilt and decentring added."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from mtflab.optics.imager import Imager
 from mtflab.results.figures import CORNERS
 from mtflab.simulation.faults import disturbance
 from mtflab.simulation.rig import Rig
-from mtflab.simulation.sources import PanelView
 from mtflab.simulation.squares import squares_per_s
 from support.designs import DESIGNS
 from support.lenses import as_on_the_dial
@@ -26,17 +25,11 @@ _PITCH_MM = 4.14e-3
 _SETUPS = {"extract": (1500, 84.3, 1 / 55), "edges": (1260, 140.0, 1 / 30)}
 
 
-@dataclass(frozen=True)
-class _Viewer(Imager):
-    """It sees the chart's squares in perspective."""
+class _PlainImager(Imager):
+    """It draws far flare with rays, as for the panel. Waves take ten times as long on a fast lens."""
 
-    view: PanelView = field(default=None, compare=False)
-
-    def distort(self, x_px, y_px):
-        centre_x, centre_y = self.sensor.geometry.centre_px
-        mm_per_px = _PITCH_MM / self.view.magnification
-        right, down = self.view.project(np.array(x_px - centre_x) * mm_per_px, (y_px - centre_y) * mm_per_px)
-        return super().distort(centre_x + right / _PITCH_MM, centre_y + down / _PITCH_MM)
+    def otf(self, x_px, y_px, size_px, channel="green", oversampling=1, ray_density=1.0):
+        return super().otf(x_px, y_px, size_px, channel, oversampling)
 
 
 @dataclass(frozen=True)
@@ -107,7 +100,9 @@ class HandBracket:
             if self.method == "extract":
                 return rig.image(imager, disturbance(rig.settings.faults, self.seed, position, 1.0))
             growth = rig.settings.drive.breathing_percent / 100 * self.places_um[position] / 100
-            return squares_per_s(_Viewer(**vars(imager), view=rig.view), _SETUPS["edges"][1] * (1 + growth))
+            return squares_per_s(
+                _PlainImager(**vars(imager)), _SETUPS["edges"][1] * (1 + growth), view=rig.view
+            )
 
         return self._kept(f"image-{position}", draw)
 
