@@ -122,6 +122,23 @@ class Case:
         table = self._kept(f"{channel}-colour", outwards_px, {"lens": self.settings.get("lens")})
         return np.interp(heights, _HEIGHTS, table)
 
+    def true_edge_px(self, heights):
+        """How far outwards of the chief ray at 550 nm an edge is seen in green, at half of its step."""
+        imager, (centre_x, centre_y) = self.imager, self.rig.sensor.geometry.centre_px
+
+        def outwards_px(x_px):
+            spread = imager.psf(x_px, centre_y, 48, oversampling=4).sum(axis=0)
+            offsets_px = (np.arange(len(spread)) - len(spread) // 2) / 4
+            half_px = np.interp(0.5, np.cumsum(spread) - spread / 2, offsets_px)
+            return half_px + imager.lateral_shift_px(np.array(x_px), np.array(centre_y), "green")[0]
+
+        table = self._kept(
+            "edge",
+            lambda: [outwards_px(centre_x + height * imager.corner_px) for height in _HEIGHTS],
+            {key: self.settings.get(key) for key in ("lens", "sensor")},
+        )
+        return np.interp(heights, _HEIGHTS, table)
+
     def true_distortion_percent(self, heights):
         """Of the chief ray that lands at each height."""
         (centre_x, centre_y), corner_px = self.rig.sensor.geometry.centre_px, self.imager.corner_px

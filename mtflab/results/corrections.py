@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy.optimize import brentq
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.results.aberrations import Curves, Quantity
+
+_LAWSON_ROUNDS = 30
 
 
 class Correction(NamedTuple):
@@ -23,7 +24,8 @@ def distortion(curves: Curves, geometry: Geometry) -> Correction:
     ideal = seen / (1 + _values(curves.distortion_percent) / 100)
     terms, misfit = _fit(ideal, (1, 2, 3, 4), seen)
     # The model keeps the middle of the long sides in place, where we keep the scale at the centre.
-    scale = brentq(Polynomial([-1, *terms]), 0, ideal[-1])
+    roots = Polynomial([-1, *terms]).roots()
+    scale = roots[np.argmin(np.abs(roots - 1))].real
     _, c, b, a = (terms * scale ** np.arange(1, 5)).tolist()
     return Correction({"a": a, "b": b, "c": c}, misfit * _half_side_px(geometry))
 
@@ -61,7 +63,15 @@ def _values(curve: Sequence[Quantity]) -> Array:
 
 
 def _fit(at: Array, powers: Sequence[int], values: Array, per: Array | float = 1.0) -> tuple[Array, float]:
-    """The terms, by least squares of the misses times `per`; and the worst of those."""
+    """The terms that make the worst of the misses times `per` least, by Lawson's method; and that miss.
+
+    Least squares would leave up to twice as much, at the corner.
+    """
     features, wanted = (at ** np.array(powers)[:, None] * per).T, values * per
-    terms = np.linalg.lstsq(features, wanted)[0]
-    return terms, float(np.abs(features @ terms - wanted).max())
+    weights = np.ones(len(at))
+    for _ in range(_LAWSON_ROUNDS):
+        terms = np.linalg.lstsq(features * weights[:, None], wanted * weights)[0]
+        misses = np.abs(features @ terms - wanted)
+        weights *= np.sqrt(misses + 1e-15)
+        weights /= weights.max()
+    return terms, float(misses.max())
