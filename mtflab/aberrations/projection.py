@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.core.projections import HEIGHTS
-from mtflab.points.perspective import MOST_PLAIN_BARREL
+from mtflab.core.projections import HEIGHTS, MOST_PLAIN_BARREL
 from mtflab.results.aberrations import Curves, ProjectionFit, Quantity
 
 # Assumed of real fisheyes: how far, RMS, their image heights stray from the projection that they are sold

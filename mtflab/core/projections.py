@@ -7,6 +7,8 @@ import numpy as np
 from mtflab.core.arrays import Array
 from mtflab.core.lens import Projection
 
+# A few radial terms follow a barrel up to about this. Past it, they start from a fisheye's projection.
+MOST_PLAIN_BARREL = 0.15
 # Image height over image distance, against the field angle in radians.
 HEIGHTS: dict[Projection, Callable[[Array], Array]] = {
     "rectilinear": np.tan,

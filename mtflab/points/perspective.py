@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import approx_fprime, brentq, least_squares
 
 from mtflab.core.arrays import Array, robust_sd
-from mtflab.core.projections import stretch
+from mtflab.core.projections import MOST_PLAIN_BARREL, stretch
 from mtflab.stats.robust import OUTLIER_SDS
 
 # Aliasing and lopsided PSFs shift centroids in smooth patterns, which no residual reveals.
@@ -15,8 +15,6 @@ _SMOOTH_ERROR_PER_SIZE = 0.03
 _EDGE_SHARE = 0.4  # of the outermost row's length: that much of the next must be in view, and empty
 _HOMOGRAPHY_TERMS = 8
 _RADIAL_TERMS = (8, 11, 14)
-# Three radial terms follow a barrel up to about this. Past it, they start from a fisheye's projection.
-MOST_PLAIN_BARREL = 0.15
 _OUTER_SHARE = 0.1  # of the points
 _NEWTON_STEPS, _LEAST_SLOPE, _MOST_STEP = 6, 0.1, 0.1  # the limits hold where a barrel folds back
 

@@ -8,9 +8,11 @@ from numpy.polynomial import Polynomial
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
+from mtflab.core.lens import Projection
+from mtflab.core.projections import stretch
 from mtflab.results.aberrations import Curves, Quantity
 
-_LAWSON_ROUNDS = 30
+_LAWSON_ROUNDS, _SCALE_ROUNDS = 30, 12
 
 
 class Correction(NamedTuple):
@@ -18,16 +20,26 @@ class Correction(NamedTuple):
     misfit: float  # the most that it misses the curve by: in pixels, or for vignetting in stops
 
 
-def distortion(curves: Curves, geometry: Geometry) -> Correction:
-    """`ptlens`: seen = a u⁴ + b u³ + c u² + (1 − a − b − c) u, in halves of the short side."""
-    seen = np.array(curves.heights) * geometry.corner_px / _half_side_px(geometry)
-    ideal = seen / (1 + _values(curves.distortion_percent) / 100)
-    terms, misfit = _fit(ideal, (1, 2, 3, 4), seen)
+def distortion(
+    curves: Curves, geometry: Geometry, projection: Projection, focal_length_mm: float
+) -> Correction:
+    """`ptlens`: seen = a u⁴ + b u³ + c u² + (1 − a − b − c) u, in halves of the short side.
+
+    u is the height at which the projection puts a point, at the marked focal length.
+    """
+    unit_px = _half_side_px(geometry)
+    seen = np.array(curves.heights) * geometry.corner_px / unit_px
+    pinhole = seen / (1 + _values(curves.distortion_percent) / 100)
+    marked, scale = focal_length_mm / geometry.pitch_mm / unit_px, 1.0
     # The model keeps the middle of the long sides in place, where we keep the scale at the centre.
-    roots = Polynomial([-1, *terms]).roots()
-    scale = roots[np.argmin(np.abs(roots - 1))].real
+    # That scale changes the focal length too, on which only a fisheye's heights depend.
+    for _ in range(_SCALE_ROUNDS):
+        ideal = pinhole * stretch(projection, pinhole / (scale * marked))
+        terms, misfit = _fit(ideal, (1, 2, 3, 4), seen)
+        roots = Polynomial([-1, *terms]).roots()
+        scale = roots[np.argmin(np.abs(roots - 1))].real
     _, c, b, a = (terms * scale ** np.arange(1, 5)).tolist()
-    return Correction({"a": a, "b": b, "c": c}, misfit * _half_side_px(geometry))
+    return Correction({"a": a, "b": b, "c": c}, misfit * unit_px)
 
 
 def lateral_colour(curves: Curves, geometry: Geometry) -> Correction:

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from mtflab.core.errors import InputError
+from mtflab.core.lens import Projection
 from mtflab.core.matching import same_zoom_position
+from mtflab.core.projections import MOST_PLAIN_BARREL
 from mtflab.results import corrections, wording
 from mtflab.results.aberrations import Curves, Quantity
 from mtflab.results.corrections import Correction
@@ -17,6 +19,7 @@ from mtflab.results.result import Result
 _FULL_FRAME_CORNER_MM = math.hypot(18, 12)
 _ANY_MOUNT = "Generic"  # every interchangeable mount in lensfun's database takes it
 _FAR_M = 1000.0  # lensfun's infinity
+_TYPES = {"equidistant": "fisheye"}  # lensfun names the other projections as we do
 
 
 def lensfun_database(results: Sequence[Result], note: Callable[[str], None]) -> bytes:
@@ -35,17 +38,20 @@ def lensfun_database(results: Sequence[Result], note: Callable[[str], None]) -> 
 
     database = Element("lensdatabase", version="1")
     for (name, crop_factor, aspect_ratio), parts in lenses.items():
-        lens = SubElement(database, "lens")
+        lens, ordered = SubElement(database, "lens"), _by_focal_length(parts)
+        # A lens has one type, and a zoom bends most at its short end.
+        projection, *_ = map(_projection, ordered)
         for tag, text in (
             ("maker", "mtflab"),  # EXIF seldom names the lens's maker, and programs search by model
             ("model", wording.printable(name)),
             ("mount", _ANY_MOUNT),
+            ("type", _TYPES.get(projection, projection)),
             ("cropfactor", f"{crop_factor:.5g}"),
             ("aspect-ratio", f"{aspect_ratio:.5g}"),
         ):
             SubElement(lens, tag).text = text
         SubElement(lens, "calibration").extend(
-            [entry for result in _by_focal_length(parts) for entry in _entries(result, note)]
+            [entry for result in ordered for entry in _entries(result, projection, note)]
         )
     ElementTree.indent(database)
     return ElementTree.tostring(database, "utf-8", xml_declaration=True) + b"\n"
@@ -66,7 +72,29 @@ def _by_focal_length(results: Sequence[Result]) -> list[Result]:
     return ordered
 
 
-def _entries(result: Result, note: Callable[[str], None]) -> Iterator[Element]:
+def _projection(result: Result) -> Projection:
+    seen = [one.traits for one in result.at_nominal_focus if one.traits and one.traits.distortion_percent]
+    farthest = max(seen, key=lambda traits: traits.height, default=None)
+    if not (farthest and farthest.distortion_percent):
+        return "rectilinear"
+    if farthest.distortion_percent.value > -100 * MOST_PLAIN_BARREL:
+        return "rectilinear"
+    if not farthest.projection:
+        raise InputError(
+            f"{_title(result)} bends like a fisheye, and lensfun must be told its projection. "
+            "Measure that on the pinhole panel."
+        )
+    if farthest.height < 1:
+        raise InputError(
+            f"{_title(result)} has the {farthest.projection.name} projection, and its points end "
+            f"{farthest.height:.0%} of the way to the corner. lensfun would apply our curves beyond that, "
+            "where they are unknown. Move the camera nearer, until the panel fills the corners. No flat "
+            "panel fills those of a 180° fisheye."
+        )
+    return farthest.projection.name
+
+
+def _entries(result: Result, projection: Projection, note: Callable[[str], None]) -> Iterator[Element]:
     # A polynomial that is fitted short of the corner runs wild there.
     measured = [
         (one.f_number, one.traits.curves)
@@ -81,7 +109,8 @@ def _entries(result: Result, note: Callable[[str], None]) -> Iterator[Element]:
 
     # lensfun holds these two for all apertures alike.
     if curves := _surest(measured, lambda curves: curves.distortion_percent):
-        yield entry("distortion", "ptlens", found := corrections.distortion(curves, geometry))
+        found = corrections.distortion(curves, geometry, projection, result.identity.focal_length_mm or 0)
+        yield entry("distortion", "ptlens", found)
         fits.append(f"distortion within {found.misfit:.2f} px")
     if curves := _surest(measured, lambda curves: sum(curves.lateral_colour_px.values(), ())):
         yield entry("tca", "poly3", found := corrections.lateral_colour(curves, geometry))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mtflab
-from mtflab.results.aberrations import Aberrations, Curves, Quantity
+from mtflab.results.aberrations import Aberrations, Curves, ProjectionFit, Quantity
 from support.formats import exposed_frames
 from support.lensfun import brightening, lenses_in, modifier
 from support.made_up import make_measurement, make_result
@@ -30,6 +30,37 @@ def with_curves(focal_length_mm=50.0, name="Prime", barrel=3.0, heights=HEIGHTS,
     result = make_result(at(2.0, 1.5, 0.2, barrel + 0.3), at(8.0, 0.0, 0.01, barrel))
     identity = replace(result.identity, lens_model=name, focal_length_mm=focal_length_mm, **labels)
     return replace(result, identity=identity)
+
+
+# Image height over focal length, against the field angle.
+FISHEYES = {
+    "equidistant": lambda angle: angle,
+    "equisolid": lambda angle: 2 * np.sin(angle / 2),
+    "stereographic": lambda angle: 2 * np.tan(angle / 2),
+    "orthographic": np.sin,
+}
+
+
+def fisheye(name, is_named=True, reach=1.0):
+    """It sees 58° into the corner, strays by 1% from its projection, and is marked 3% short.
+
+    With the result come its image heights and the tangents of their field angles.
+    """
+    angles = np.linspace(0, np.radians(58), 2000)
+    seen = FISHEYES[name](angles) * (1 + 0.01 * angles**2)
+    focal_length, heights = 1 / seen[-1], reach * HEIGHTS
+    pinhole = focal_length * np.interp(heights[1:], focal_length * seen, np.tan(angles))
+    percent = curve(np.r_[0, 100 * (heights[1:] / pinhole - 1)])
+    traits = Aberrations(
+        reach,
+        distortion_percent=percent[-1],
+        curves=Curves(tuple(heights), percent),
+        projection=ProjectionFit(name) if is_named else None,
+    )
+    result = make_result(replace(make_measurement(8.0), traits=traits))
+    marked_mm = 0.97 * focal_length * result.sensor.geometry.corner_mm
+    identity = replace(result.identity, lens_model="Fisheye", focal_length_mm=marked_mm)
+    return replace(result, identity=identity), focal_length * seen, np.tan(angles)
 
 
 def exported(results, folder):
@@ -90,6 +121,21 @@ def test_the_models_keep_lensfuns_conventions(tmp_path):
         np.testing.assert_allclose(brightening(lens, *size, 50, f_number)[diagonal] * light, 1, atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"), list(zip(FISHEYES, ("", "_EQUISOLID", "_STEREOGRAPHIC", "_ORTHOGRAPHIC"), strict=True))
+)
+def test_a_fisheye_has_its_type_and_is_straightened(name, kind, tmp_path):
+    result, heights, tangents = fisheye(name)
+    (lens,), geometry = exported(result, tmp_path), result.sensor.geometry
+    assert lens.type == lensfunpy.LensType[f"FISHEYE{kind}"]
+    size, focal_length_mm = (geometry.width_px, geometry.height_px), result.identity.focal_length_mm
+    row, centre_px = size[1] // 8, np.array(geometry.centre_px)
+    sources = modifier(lens, *size, focal_length_mm, 8).apply_geometry_distortion(0, row, size[0], 1)[0]
+    shown_px = np.hypot(np.arange(size[0]) - centre_px[0], row - centre_px[1])
+    seen = np.interp(np.linalg.norm(sources - centre_px, axis=1) / geometry.corner_px, heights, tangents)
+    np.testing.assert_allclose(seen * (seen @ shown_px) / (seen @ seen), shown_px, atol=1e-4 * size[0])
+
+
 def test_a_camera_finds_the_lens_by_its_name(tmp_path):
     result = with_curves(name="EF50mm f/1.8 STM")
     full_frame = replace(result, sensor=replace(result.sensor, pitch_um=36e3 / result.sensor.width_px))
@@ -120,6 +166,8 @@ def test_a_zoom_is_one_lens_and_its_name_stays_text(tmp_path):
         ([with_curves(lens_id="A"), with_curves(lens_id="B")], "Export one of them"),
         ([with_curves(None)], "--focal-length"),
         ([with_curves(name=None, lens_id=None)], "--lens-model"),
+        ([fisheye("equisolid", reach=0.8)[0]], "equisolid projection, and its points end 80%"),
+        ([fisheye("equisolid", is_named=False)[0]], "must be told its projection"),
         ([with_curves(heights=0.7 * HEIGHTS)], "reach the corner"),
         ([with_curves(), make_result(make_measurement(2.0))], "reach the corner"),
     ],
