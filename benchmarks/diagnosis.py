@@ -40,7 +40,8 @@ from mtflab.optics.random_lens import random_lens
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pipeline import measure_setting
 from mtflab.results.figures import CORNERS
-from mtflab.results.storage import RESULT_FILE, read_result, write_result
+from mtflab.results.folder import RESULT_FILE
+from mtflab.results.storage import read_result, write_result
 from mtflab.simulation.bench import SimulatedBench
 
 # This panel gives the small sensor the magnification of a full-frame bench, 1:55.

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from benchmarks.processes import timed
 from benchmarks.scoreboard import TIMED, Scoreboard
-from mtflab.results.storage import RESULT_FILE, write_result
+from mtflab.results.folder import RESULT_FILE
+from mtflab.results.storage import write_result
 from support.made_up import make_measurement, make_result
 
 

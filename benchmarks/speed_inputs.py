@@ -16,8 +16,9 @@ from benchmarks.speed_store import Store
 from mtflab import jobs
 from mtflab.frames.decode import read_frame
 from mtflab.optics.sensor import SensorModel
+from mtflab.results.folder import RESULT_FILE
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
-from mtflab.results.storage import RESULT_FILE, write_result
+from mtflab.results.storage import write_result
 from support import edge_pictures, lenses, photographs
 from support.lossless_jpeg import compress_dng
 

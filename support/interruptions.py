@@ -21,7 +21,8 @@ from mtflab.devices.errors import ConnectionLostError, FlatBatteryError, Retryab
 from mtflab.devices.unattended import Unattended
 from mtflab.jobs.bench.running import Request, run_protocol
 from mtflab.jobs.loading import load
-from mtflab.runs.reading import is_run, read_run, whole_lines
+from mtflab.runs.folder import is_run
+from mtflab.runs.reading import read_run, whole_lines
 from mtflab.runs.records import FrameRecord
 from mtflab.runs.writing import RunWriter
 from mtflab.simulation.bench import SimulatedBench

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import approx_fprime, least_squares
+import scipy
 
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
@@ -123,7 +123,7 @@ def _fit(steps: Array, squares: _Line, lines: Sequence[_Line], sloppiness: float
     start = np.array(
         [squares.values.min(), curvature**0.5, -slope / (2 * curvature), *np.zeros(1 + errors.shape[1])]
     )
-    fit = least_squares(residuals, start, x_scale="jac")
+    fit = scipy.optimize.least_squares(residuals, start, x_scale="jac")
     precision = fit.jac.T @ fit.jac
     freedom = len(steps) - 3 + sum(np.isfinite(one.values).sum() - 2 for one in lines)
     misfit = max(1.0, 2 * fit.cost / freedom)
@@ -139,7 +139,7 @@ def _fit(steps: Array, squares: _Line, lines: Sequence[_Line], sloppiness: float
         ** 2
     )
     contrast = weights * (at_px - np.average(at_px, weights=weights))
-    gradient = approx_fprime(fit.x, lambda unknowns: contrast @ places_px(unknowns), 1e-6) / (
+    gradient = scipy.optimize.approx_fprime(fit.x, lambda unknowns: contrast @ places_px(unknowns), 1e-6) / (
         contrast @ at_px
     )
     relative_sd = math.sqrt(misfit * gradient @ np.linalg.pinv(precision) @ gradient)

@@ -1,5 +1,6 @@
 """The `mtflab` command: gathers the subcommands, and turns errors into messages and exit statuses."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -44,6 +45,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     # Idle BLAS threads otherwise spin for 2^28 cycles after each call, on the cores that ours need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    # Imports make many objects and no garbage, and the usual threshold searches them a hundred times.
+    gc.set_threshold(100_000)
     accept_any_text()
     _allow_many_open_files()
     try:

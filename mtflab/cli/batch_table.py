@@ -13,9 +13,9 @@ from mtflab.diagnosis.readings import shared_frequency
 from mtflab.jobs.accounting import lenses_in
 from mtflab.jobs.checking import check_lenses, limits_of_run
 from mtflab.jobs.loading import LeftOut
-from mtflab.report.pages import REPORT_FILE
 from mtflab.results import wording
 from mtflab.results.figures import ZONES, main_channel, zone_figures
+from mtflab.results.folder import REPORT_FILE
 from mtflab.results.result import Result
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mtflab.cli.terminal import console
 from mtflab.cli.wrapping import wrap
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.diagnosis.comparing import PLACES, Comparison, CopyHistory, OverlayGroup
@@ -28,7 +27,7 @@ def print_comparison(comparison: Comparison, page: Path | None, proposal: Path |
     lines += ["", *(line for note in notes for line in wrap(note))]
     lines += [f"Proposed limits: {proposal}"] if proposal else []
     lines.append(f"Report: {page}" if page else "--out DIR draws the curves overlaid.")
-    console().print(wording.printable("\n".join(lines)))
+    print(wording.printable("\n".join(lines)))
 
 
 def _group(group: OverlayGroup, comparison: Comparison) -> Iterator[str]:

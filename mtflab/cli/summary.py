@@ -13,10 +13,10 @@ from mtflab.cli.wrapping import wrap
 from mtflab.core.margins import MEANING, margin, plus_minus
 from mtflab.diagnosis.zone_table import zone_row
 from mtflab.jobs.output.publishing import result_folders
-from mtflab.report.pages import REPORT_FILE
 from mtflab.results import wording
 from mtflab.results.comparison import compare_with_reference, reference_caveats
 from mtflab.results.figures import WELL_COVERED, ZONES, main_channel
+from mtflab.results.folder import REPORT_FILE
 from mtflab.results.result import Measurement, Result
 
 _SCREEN_LINES = 24

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from typer import Exit
 
-from mtflab.cli.terminal import console
 from mtflab.cli.wrapping import wrap
 from mtflab.core.doubts import Code
 from mtflab.results import wording
@@ -35,7 +34,7 @@ def end_with_verdicts(
         lines.append(f"Report: {page}")
     if outcomes.total() > 1:
         lines += ["", "; ".join(f"{outcome}: {outcomes[outcome]}" for outcome in OUTCOMES).capitalize()]
-    console().print(wording.printable("\n".join(lines)))
+    print(wording.printable("\n".join(lines)))
     if set(outcomes) != {PASS}:
         raise Exit(NOT_PASSED_STATUS)
 

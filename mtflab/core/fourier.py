@@ -1,7 +1,7 @@
 """Transforms that analysis and simulation share. Tests hold them to their definitions."""
 
 import numpy as np
-from scipy.special import j1
+import scipy
 
 from mtflab.core.arrays import Array
 
@@ -17,7 +17,7 @@ def phasors(cycles: Array) -> Array:
 def disc_otf(diameter_px: float | Array, cycles_px: Array) -> Array:
     """Of a uniform disc, such as a pinhole's geometric image."""
     argument = np.maximum(np.pi * diameter_px * cycles_px, 1e-9)
-    return 2 * j1(argument) / argument
+    return 2 * scipy.special.j1(argument) / argument
 
 
 def ellipse_otf(axes_px: Array, fx_per_px: Array, fy_per_px: Array) -> Array:

@@ -6,7 +6,7 @@ The fitted fields will not do: their smoothing bends the outermost nodes, from w
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
@@ -26,7 +26,7 @@ def point_curves(
     places_px = max((places_px for places_px, _ in read), key=len)
     curves = np.full((3, len(sweep), len(places_px), 2), np.nan)
     for setting, (own_px, planes) in enumerate(read):
-        distance_px, nearest = KDTree(own_px).query(places_px)
+        distance_px, nearest = scipy.spatial.KDTree(own_px).query(places_px)
         matched = distance_px < _FARTHEST_MATCH * geometry.corner_px
         curves[:, setting, matched] = planes[:, nearest[matched]]
     return places_px, MtfValues(*curves)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+import scipy
 
 from mtflab.core.figure_kinds import BY_ZONE
 from mtflab.core.identity import Aspect
@@ -50,7 +50,7 @@ def steadiness(values: Sequence[float]) -> Steadiness | None:
 
 def widened(sd: float, count: int) -> float:
     """So that two of it still hold 95%, although few values gave it."""
-    return float(sd * stdtrit(count - 1, ndtr(2)) / 2)
+    return float(sd * scipy.special.stdtrit(count - 1, scipy.special.ndtr(2)) / 2)
 
 
 class ReferenceLens:

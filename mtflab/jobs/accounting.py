@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mtflab.core.claims import holds_only_a_claim
 from mtflab.core.doubts import Code
@@ -20,13 +21,14 @@ from mtflab.diagnosis.visits import visits
 from mtflab.jobs.folder_walk import WalkedFolder, walk_folders
 from mtflab.jobs.loading import MOST_AT_ONCE, Source, common_place, place_names, read_each, resolved, stored
 from mtflab.jobs.steady_reading import steadily
+from mtflab.results.folder import MTF_FILE, RESULT_FILE, SUMMARY_FILE, UNMEASURED_FILE
 from mtflab.results.result import Result
-from mtflab.results.storage import RESULT_FILE, UNMEASURED_FILE, looks_like_result
-from mtflab.results.summary import SUMMARY_FILE
-from mtflab.results.tables import MTF_FILE
+from mtflab.results.storage import looks_like_result
 from mtflab.results.unmeasured import Unmeasured, read_unmeasured
-from mtflab.runs.reading import Run, is_run, read_run
-from mtflab.runs.records import ESTIMATE_FOLDER, Status
+from mtflab.runs.folder import ESTIMATE_FOLDER, is_run
+
+if TYPE_CHECKING:
+    from mtflab.runs.reading import Run
 
 _LOST_A_PART = (Code.NO_CHART_FOR_FOCAL_LENGTH, Code.UNFINISHED)
 
@@ -41,7 +43,7 @@ class LensVisit:
     files: tuple[Path, ...] = ()  # of the results
     is_whole: bool = True  # False where the user named single results, perhaps some of a zoom's
     unmeasured: Unmeasured | None = None
-    run: Run | None = None  # of an unmeasured lens, if it got that far
+    run: "Run | None" = None  # of an unmeasured lens, if it got that far
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,8 @@ def _without_result(folder: Path) -> LensVisit | None:
     if is_run(folder):
         if results_of_run(folder):
             return None
+        from mtflab.runs.reading import read_run
+
         try:
             run = read_run(folder)
         except InputError as error:
@@ -183,10 +187,10 @@ def results_of_run(folder: Path) -> list[Path]:
     return [file for file in files if file.parent != folder / ESTIMATE_FOLDER]
 
 
-def _why_no_result(run: Run) -> str:
+def _why_no_result(run: "Run") -> str:
     if run.completed:
         return f"Its frames in {run.folder} gave no chart, or were never analysed. mtflab extract says which."
-    reason = next((one.reason for one in reversed(run.every(Status))), None)
+    reason = run.reason_for_stopping
     return (
         f"Its run in {run.folder} is unfinished. {f'{reason} ' if reason else ''}Continue it with --resume."
     )

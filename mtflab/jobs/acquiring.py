@@ -10,7 +10,8 @@ from mtflab.core.builtin import is_builtin
 from mtflab.core.progress import SILENT, Progress
 from mtflab.devices.bench import load_bench
 from mtflab.devices.interfaces import Operator
-from mtflab.runs.reading import is_run, read_run
+from mtflab.runs.folder import is_run
+from mtflab.runs.reading import read_run
 
 if TYPE_CHECKING:
     from mtflab.results.result import Result
@@ -74,7 +75,7 @@ def acquire(
     from mtflab.jobs.bench.batch import run_batch
     from mtflab.jobs.bench.opening import open_bench
     from mtflab.jobs.bench.running import Request, run_protocol
-    from mtflab.jobs.checking import load_mountings
+    from mtflab.jobs.references import load_mountings
 
     check_pitch(pixel_pitch)
     if recipe.limits and recipe.limits.reference:

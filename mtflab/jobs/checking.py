@@ -8,17 +8,16 @@ from typing import Any
 
 from mtflab.config.limits import Limits
 from mtflab.config.limits_folder import LimitsFolder, load_limits_or_folder
-from mtflab.core.doubts import Code, Doubt, Effect
+from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
 from mtflab.diagnosis.change_judge import NO_HISTORY, History
-from mtflab.diagnosis.comparability import same_body, same_figures, same_focal_length
 from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.judging import judge_lens
-from mtflab.diagnosis.mountings import FEWEST_MOUNTINGS
 from mtflab.jobs.accounting import LensVisit, lenses_in
 from mtflab.jobs.folder_index import FolderIndex
-from mtflab.jobs.loading import LeftOut, Results, Source, read_each, result_sources, source_list, stored
+from mtflab.jobs.loading import LeftOut, Results, source_list
 from mtflab.jobs.output.placing import write_files
+from mtflab.jobs.references import Reference, load_mountings, mountings_for, reference_of
 from mtflab.report.pages import verdict_page
 from mtflab.results import wording
 from mtflab.results.checked import Checked
@@ -27,8 +26,6 @@ from mtflab.results.tree import strict_json
 from mtflab.results.verdict import Verdict, not_judged
 
 VERDICT_PAGE, VERDICT_FILE = "verdict.html", "verdict.json"
-
-Reference = tuple[Source, ...]  # the mountings of a sound lens, or their folder
 
 
 def check(
@@ -166,7 +163,7 @@ def _with_mountings(
     results: Sequence[Result], reference: Reference, mountings_in: Callable[[Reference], list[FigureReader]]
 ) -> list[tuple[Result, list[FigureReader]]]:
     return [
-        (one, _mountings_for(one, mountings_in(reference), reference) if reference else []) for one in results
+        (one, mountings_for(one, mountings_in(reference), reference) if reference else []) for one in results
     ]
 
 
@@ -182,57 +179,6 @@ def _entry(checked: Checked) -> dict[str, Any]:
         "warnings": list(dict.fromkeys(text for result in results for text in result.warnings)),
         **checked.verdict.described(),
     }
-
-
-def reference_of(given: Results | None) -> Reference:
-    """Empty for None. An empty list is more likely a search that found nothing."""
-    if given is not None and not (reference := tuple(source_list(given))):
-        raise InputError("The reference holds no result.")
-    return () if given is None else reference
-
-
-def _reference_name(reference: Reference) -> str:
-    return (
-        f"The reference {reference[0]}" if len(reference) == len(stored(reference)) == 1 else "The reference"
-    )
-
-
-def load_mountings(reference: Reference) -> list[FigureReader]:
-    """The results of one reference lens, each once."""
-    mountings: list[Result] = []
-    for _, result in read_each(result_sources(reference), None):
-        # A mounting that could not be judged itself says nothing of the bench.
-        is_spoilt = any(one.effect == Effect.NO_VERDICT and not one.f_number for one in result.doubts)
-        if not is_spoilt and not any(same_figures(result, other) for other in mountings):
-            mountings.append(result)
-    lenses = {(one.identity.copy_name, one.identity.lens_model) for one in mountings}
-    if len(lenses) > 1:
-        names = sorted(" ".join(filter(None, lens)) or "unnamed" for lens in lenses)
-        raise InputError(
-            f"{_reference_name(reference)} must hold one lens, and holds {len(lenses)}: "
-            f"{', '.join(names[:5])}."
-        )
-    if len(mountings) < FEWEST_MOUNTINGS:
-        raise InputError(
-            f"It takes {FEWEST_MOUNTINGS} mountings of a reference lens to show the bench's scatter. "
-            f"{_reference_name(reference)} holds {len(mountings)} that can be used. "
-            "Remount it and measure again."
-        )
-    return [FigureReader(result) for result in mountings]
-
-
-def _mountings_for(
-    result: Result, mountings: Sequence[FigureReader], reference: Reference
-) -> list[FigureReader]:
-    on_body = [one for one in mountings if same_body(one.result, result)]
-    # A reference zoom stands at one focal length at a time.
-    for model in (result, *(one.result for one in on_body)):
-        if len(alike := [one for one in on_body if same_focal_length(one.result, model)]) >= FEWEST_MOUNTINGS:
-            return alike
-    raise InputError(
-        f"{_reference_name(reference)} has fewer than {FEWEST_MOUNTINGS} mountings on the camera body that "
-        f"{wording.title(result.identity)} was measured on. Measure the reference lens on it."
-    )
 
 
 def limits_of_run(result: Result) -> Limits | None:

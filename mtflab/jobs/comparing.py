@@ -4,9 +4,6 @@ import io
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from mtflab.config.model import FORMAT_VERSION
 from mtflab.core.errors import InputError
 from mtflab.core.identity import Aspect
 from mtflab.core.paths import check_writable
@@ -15,9 +12,9 @@ from mtflab.diagnosis.comparability import same_figures, same_focal_length
 from mtflab.diagnosis.comparing import Comparison, compare_results
 from mtflab.diagnosis.fleet import FEWEST_FOR_LIMITS, proposed_rules, proposed_tilt_um
 from mtflab.diagnosis.readings import is_blind
-from mtflab.jobs.checking import load_mountings, reference_of
 from mtflab.jobs.loading import LeftOut, Results, load_all, stored
 from mtflab.jobs.output.placing import check_free, nothing, write_files
+from mtflab.jobs.references import load_mountings, reference_of
 from mtflab.report.pages import comparison_page
 from mtflab.results import wording
 from mtflab.results.result import Result
@@ -126,6 +123,10 @@ def _json(comparison: Comparison) -> str:
 
 
 def _proposal(comparison: Comparison, reference: Path | None) -> str:
+    from ruamel.yaml import YAML
+
+    from mtflab.config.model import FORMAT_VERSION
+
     fleets = [group.copies for group in comparison.groups if len(group.copies) >= FEWEST_FOR_LIMITS]
     if not fleets:
         most = max(len(group.copies) for group in comparison.groups)

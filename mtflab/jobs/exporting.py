@@ -17,16 +17,15 @@ from mtflab.jobs.loading import Results, Source, read_each, result_files, result
 from mtflab.jobs.output import datasets
 from mtflab.jobs.output.export_formats import ExportFormat, chosen_format
 from mtflab.jobs.output.placing import ANOTHER_OUT, Draft, anything, check_free, drafting, nothing
-from mtflab.jobs.output.publishing import RESULT_FILES
 from mtflab.jobs.steady_reading import stamps, steadily
-from mtflab.report.pages import REPORT_FILE, index_page
+from mtflab.report.pages import index_page
 from mtflab.results import layout, wording
+from mtflab.results.folder import REPORT_FILE, RESULT_FILE, RESULT_FILES
 from mtflab.results.netcdf import write_netcdf_in_parts
 from mtflab.results.places import Place
 from mtflab.results.result import Measurement, Result
 from mtflab.results.sensor_mtf import divide_by_sensor
 from mtflab.results.stacking import SharedAxes
-from mtflab.results.storage import RESULT_FILE
 
 _OVERWRITE = "Choose another --out, or add --overwrite."
 

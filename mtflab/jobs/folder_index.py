@@ -23,8 +23,8 @@ from mtflab.core.progress import SILENT, Progress
 from mtflab.core.swapping import settle_above
 from mtflab.jobs.folder_walk import WalkedFolder, walk_folders
 from mtflab.jobs.steady_reading import LeftOut
-from mtflab.results.storage import RESULT_FILE
-from mtflab.runs.records import JOURNAL_NAME
+from mtflab.results.folder import RESULT_FILE
+from mtflab.runs.folder import JOURNAL_NAME
 
 if TYPE_CHECKING:
     from mtflab.jobs.accounting import LensVisit

@@ -8,8 +8,8 @@ from pathlib import Path
 from mtflab.core.errors import InputError
 from mtflab.core.swapping import settle
 from mtflab.jobs.output.placing import is_shelf
-from mtflab.results.storage import RESULT_FILE
-from mtflab.runs.records import ESTIMATE_FOLDER, FRAMES_FOLDER, JOURNAL_NAME
+from mtflab.results.folder import RESULT_FILE
+from mtflab.runs.folder import ESTIMATE_FOLDER, FRAMES_FOLDER, JOURNAL_NAME
 
 MOST_FOLDERS = 100_000
 

@@ -12,11 +12,9 @@ from mtflab.jobs.accounting import LensVisit
 from mtflab.jobs.checking import LensJudge
 from mtflab.jobs.folder_index import FolderIndex
 from mtflab.jobs.steady_reading import LeftOut
-from mtflab.report.pages import REPORT_FILE
 from mtflab.results.answer import Condition
+from mtflab.results.folder import REPORT_FILE, RESULT_FILE, SUMMARY_FILE
 from mtflab.results.listed import NO_LIMITS, ListedLens
-from mtflab.results.storage import RESULT_FILE
-from mtflab.results.summary import SUMMARY_FILE
 from mtflab.results.verdict import FAIL, PASS, Verdict
 
 

@@ -14,9 +14,10 @@ from mtflab.core.swapping import settle, settle_above
 from mtflab.jobs.output.placing import SET_ASIDE_FOLDER
 from mtflab.jobs.steady_reading import LeftOut, steadily
 from mtflab.results import wording
+from mtflab.results.folder import RESULT_FILE
 from mtflab.results.result import Result
-from mtflab.results.storage import RESULT_FILE, read_result, verify_patches
-from mtflab.runs.reading import is_run, read_run
+from mtflab.results.storage import read_result, verify_patches
+from mtflab.runs.folder import is_run
 
 _DEEPEST = 3
 MOST_AT_ONCE = 2000
@@ -143,6 +144,8 @@ def _dated(result: Result, file: Path) -> Result:
     provenance, folder = result.provenance, next(filter(is_run, file.parents[:2]), None)
     if provenance.recorded_at or folder is None:
         return result
+    from mtflab.runs.reading import read_run
+
     names = {frame.name for measurement in result.measurements for frame in measurement.frames}
     with suppress(InputError):
         times = (one.recorded_at for one in read_run(folder).frames if Path(one.file).name in names)

@@ -1,8 +1,8 @@
 """Stored PSFs moved onto the middle sample by Fourier interpolation, which does not blur them."""
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 from threadpoolctl import threadpool_limits
 
 from mtflab.core.arrays import Array
@@ -62,9 +62,9 @@ def _shift_matrices(centres_px: Array, samples: int, side: int, pinhole_px: floa
 
     A disc's transform is all but a product of its two axes, so the pinhole is divided out here for free.
     """
-    frequencies = fft.rfftfreq(side)
+    frequencies = scipy.fft.rfftfreq(side)
     pinhole_mtf = np.maximum(disc_otf(pinhole_px, frequencies), LEAST_DIVISOR)
     ramps = phasors(np.outer(centres_px - side // 2, frequencies))
-    taps = fft.irfft(ramps / pinhole_mtf, side).astype(np.float32)
+    taps = scipy.fft.irfft(ramps / pinhole_mtf, side).astype(np.float32)
     windows = sliding_window_view(np.concatenate([taps, taps], axis=1), samples, axis=1)
     return np.ascontiguousarray(windows[:, side:0:-1])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import approx_fprime, brentq, least_squares
+import scipy
 
 from mtflab.core.arrays import Array, robust_sd
 from mtflab.core.projections import MOST_PLAIN_BARREL, stretch
@@ -48,7 +48,7 @@ class GridProjection:
 
         for _ in range(3):
             fitted = kept
-            solution = least_squares(misfit, terms, method="lm", x_scale="jac")
+            solution = scipy.optimize.least_squares(misfit, terms, method="lm", x_scale="jac")
             terms, miss = solution.x, _project(solution.x, sites, bend) - places
             kept = np.abs(miss) <= OUTLIER_SDS * robust_sd(miss.view(float)) + 1e-9
         variance = 2 * solution.cost / (len(solution.fun) - count)
@@ -73,7 +73,7 @@ class GridProjection:
         def shares(terms: Array) -> Array:
             return to_panel(terms)[2, :2]
 
-        slopes = approx_fprime(self.terms, shares)
+        slopes = scipy.optimize.approx_fprime(self.terms, shares)
         variances = np.diag(slopes @ self.covariance @ slopes.T) + self.smooth_lean(smooth_error) ** 2
         return shares(self.terms).tolist(), np.sqrt(variances).tolist()
 
@@ -127,7 +127,7 @@ def bend_of(sites: Array, places: Array, spacing: float) -> float:
     share = float(np.median(seen[outer] / ideal[outer]))
     if share > 1 - MOST_PLAIN_BARREL:
         return 0.0
-    angle = brentq(lambda angle: angle / np.tan(angle) - share, 1e-3, np.pi / 2)
+    angle = scipy.optimize.brentq(lambda angle: angle / np.tan(angle) - share, 1e-3, np.pi / 2)
     return float(angle / np.median(seen[outer]))
 
 

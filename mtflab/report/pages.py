@@ -12,12 +12,11 @@ from mtflab.report.rendering import render
 from mtflab.results import wording
 from mtflab.results.checked import Checked
 from mtflab.results.result import FocusCurve, Identity, Result
-from mtflab.results.unmeasured import Unmeasured
 
 if TYPE_CHECKING:
     from mtflab.diagnosis.comparing import Comparison
+    from mtflab.results.unmeasured import Unmeasured
 
-REPORT_FILE = "report.html"
 _INDEX_MARK = b'<meta name="generator" content="mtflab index">'
 
 # In page order: templates/sections/NAME.html, and its heading. One that renders nothing is left out.
@@ -53,7 +52,9 @@ def result_page(result: Result, as_stored: Result | None = None) -> str:
     return render("result.html", sections=sections, **context)
 
 
-def index_page(results: Sequence[Result], links: Sequence[str], unmeasured: Sequence[Unmeasured] = ()) -> str:
+def index_page(
+    results: Sequence[Result], links: Sequence[str], unmeasured: Sequence["Unmeasured"] = ()
+) -> str:
     """`links` are the relative paths of the results' own reports."""
     names = wording.distinct_names(results)
     titles = [wording.title(result.identity) for result in results]

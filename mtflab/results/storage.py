@@ -12,12 +12,10 @@ import numpy as np
 from mtflab.core.atomic import atomic_path
 from mtflab.core.errors import InputError
 from mtflab.results import checksums, damage_v1, layout
+from mtflab.results.folder import RESULT_FILE
 from mtflab.results.netcdf import MAPPED, Extent, read_netcdf, write_netcdf
 from mtflab.results.result import Result
 from mtflab.results.tree import Group
-
-RESULT_FILE = "result.nc"
-UNMEASURED_FILE = "unmeasured.json"
 
 _HEAD_BYTES = 2**16  # the root's attributes are written first
 _CURE = "Copy it again, or analyse the frames again."

@@ -17,7 +17,6 @@ from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.result import Measurement, Result
 from mtflab.results.tree import strict_json
 
-SUMMARY_FILE = "summary.json"
 _FORMAT = "mtflab summary"
 _VERSION = 1
 

@@ -11,7 +11,6 @@ from mtflab.results.horizontal_vertical import EDGE_DIRECTIONS
 from mtflab.results.mtf import MtfField
 from mtflab.results.result import Result
 
-MTF_FILE = "mtf.csv"
 _PLACE_COLUMNS = ("x_px", "y_px", "r_mm", "phi_deg")
 _READING_COLUMNS = ("frequency_lp_mm", "sagittal", "meridional", "sagittal_sd", "meridional_sd")
 LEADING_COLUMNS = ("f_number", "channel", *_PLACE_COLUMNS, *_READING_COLUMNS)

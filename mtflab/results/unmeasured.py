@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from mtflab.core.clock import now
 from mtflab.core.errors import InputError
 from mtflab.core.identity import Identity
-from mtflab.results.storage import UNMEASURED_FILE
+from mtflab.results.folder import UNMEASURED_FILE
 from mtflab.results.wording import printable
 
 _FORMAT, _VERSION = "mtflab unmeasured", 1

@@ -14,10 +14,10 @@ from mtflab.core.errors import InputError
 from mtflab.core.focuser_facts import facts_in_version_1
 from mtflab.core.identity import Identity
 from mtflab.core.paths import sha256_of
+from mtflab.runs.folder import JOURNAL_NAME, is_run
 from mtflab.runs.records import (
     FORMAT_NAME,
     FORMAT_VERSION,
-    JOURNAL_NAME,
     Decision,
     DistanceRecord,
     DoubtRecord,
@@ -96,6 +96,10 @@ class Run:
         turns = [entry for entry in self.entries if isinstance(entry, Status | Withdrawal)]
         return bool(turns) and isinstance(turns[-1], Status) and turns[-1].state == "completed"
 
+    @property
+    def reason_for_stopping(self) -> str | None:
+        return next((one.reason for one in reversed(self.every(Status))), None)
+
     def settings(self) -> list[Setting]:
         """Panel and sweep frames, in groups of one focal length, aperture and focus: a measurement each."""
         groups: dict[tuple[float | None, float | None, int], list[FrameRecord]] = {}
@@ -153,10 +157,6 @@ class Run:
         unfinished = () if self.completed else (Doubt(Code.UNFINISHED),)
         wanted = [one for one in self.standing(DoubtRecord) if one.focal_length_mm in (None, focal_length_mm)]
         return (*unfinished, *(one.doubt for one in wanted))
-
-
-def is_run(folder: Path) -> bool:
-    return (folder / JOURNAL_NAME).is_file()
 
 
 def whole_lines(folder: Path) -> list[bytes]:

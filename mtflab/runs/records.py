@@ -9,12 +9,10 @@ from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
 from mtflab.core.doubts import Doubt
 from mtflab.core.focuser_facts import FocuserFacts
+from mtflab.runs.folder import FRAMES_FOLDER
 
 FORMAT_NAME = "mtflab-run"
 FORMAT_VERSION = 2
-JOURNAL_NAME = "journal.jsonl"
-FRAMES_FOLDER = "frames"
-ESTIMATE_FOLDER = "estimate"  # the result of a run's photographs
 
 # Only `panel` and `sweep` frames are measured. `check` frames compare the bench with how it was earlier.
 Role = Literal["probe", "focus", "align", "dark", "panel", "sweep", "photo", "check"]

@@ -11,8 +11,9 @@ from typing import Any
 from mtflab.core.atomic import write_atomically
 from mtflab.core.clock import now
 from mtflab.core.errors import InputError
-from mtflab.runs.reading import Run, is_run, read_run, whole_lines
-from mtflab.runs.records import FRAMES_FOLDER, JOURNAL_NAME, Entry, FrameRecord, Header, Record
+from mtflab.runs.folder import FRAMES_FOLDER, JOURNAL_NAME, is_run
+from mtflab.runs.reading import Run, read_run, whole_lines
+from mtflab.runs.records import Entry, FrameRecord, Header, Record
 
 
 def check_unused(folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Where scattered samples say something about a field, and where a fit would only be guessing."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
+import scipy
 
 from mtflab.core.arrays import Array
 from mtflab.stats.neighbours import gaps, nearest_with_distances
@@ -15,7 +15,7 @@ def near_samples(samples_px: Array, x_px: Array, y_px: Array, regular: bool) -> 
     places_px = np.column_stack([x_px, y_px])
     # The fourth neighbour, since several pointings put samples close together.
     gap_px = float(np.median(gaps(samples_px, 4)))
-    sides = ConvexHull(samples_px, qhull_options="QJ").equations
+    sides = scipy.spatial.ConvexHull(samples_px, qhull_options="QJ").equations
     outside_px = np.max(places_px @ sides[:, :2].T + sides[:, 2], axis=1)
     # A few samples say little about what lies beyond them, however wide their gaps.
     margin_px = min((0.6 if regular else 0.35) * gap_px, 0.08 * np.ptp(samples_px, axis=0).max())

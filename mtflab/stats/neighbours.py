@@ -1,8 +1,7 @@
 """Nearest neighbours among scattered places."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.spatial import KDTree
+import scipy
 
 from mtflab.core.arrays import Array
 
@@ -17,7 +16,7 @@ def nearest(samples: Array, count: int, places: Array | None = None) -> Array:
 
 def nearest_with_distances(samples: Array, count: int, places: Array | None = None) -> tuple[Array, Array]:
     ranks = range(1, min(count, len(samples)) + 1)
-    return KDTree(samples).query(samples if places is None else places, ranks)
+    return scipy.spatial.KDTree(samples).query(samples if places is None else places, ranks)
 
 
 def gaps(samples: Array, rank: int = 1) -> Array:
@@ -25,7 +24,9 @@ def gaps(samples: Array, rank: int = 1) -> Array:
     return nearest_with_distances(samples, rank + 1)[0][:, -1]
 
 
-def summing(indices: Array) -> csr_array:
+def summing(indices: Array) -> "scipy.sparse.csr_array":
     """The matrix that sums, for each sample, the rows that `indices` (sample, rank) name."""
     starts = np.arange(len(indices) + 1) * indices.shape[1]
-    return csr_array((np.ones(indices.size, np.float32), indices.ravel(), starts), (len(indices),) * 2)
+    return scipy.sparse.csr_array(
+        (np.ones(indices.size, np.float32), indices.ravel(), starts), (len(indices),) * 2
+    )

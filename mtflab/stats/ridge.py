@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+import scipy
 
 from mtflab.core.arrays import Array
 
@@ -69,8 +69,8 @@ class Ridge:
     def _solve(self, strengths: Array, projections: Array, energy: Array, count: int) -> RidgeFit:
         precision = self._gram.copy().T  # in Fortran's order, so that LAPACK works in place
         precision[np.diag_indices_from(precision)] += 1 / strengths[self._block_of]
-        root = cholesky(precision, lower=True, overwrite_a=True, check_finite=False)
-        whitener = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        root = scipy.linalg.cholesky(precision, lower=True, overwrite_a=True, check_finite=False)
+        whitener = scipy.linalg.lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
         whitened = whitener @ projections
         unexplained = np.maximum(energy - np.einsum("ij,ij->j", whitened, whitened), 1e-12 * energy + 1e-30)
         return RidgeFit(whitener.T @ whitened, unexplained / count, strengths, whitener)

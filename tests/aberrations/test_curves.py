@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from mtflab import jobs
-from mtflab.results.storage import RESULT_FILE, read_result
+from mtflab.results.folder import RESULT_FILE
+from mtflab.results.storage import read_result
 from tests.psf.drawn import Drawing, lattice, measure
 
 SIZE = (900, 700)

@@ -10,7 +10,7 @@ from mtflab.core.errors import DeviceError
 from mtflab.core.progress import SILENT
 from mtflab.devices.manual import AssistedCamera
 from mtflab.jobs.bench.running import Request, run_protocol
-from mtflab.runs.reading import is_run
+from mtflab.runs.folder import is_run
 from mtflab.runs.records import Header
 from mtflab.runs.writing import RunWriter
 from support.simulated import bench_settings, small_bench

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from mtflab.frames.frame import Sensor
+from mtflab.results.folder import RESULT_FILE
 from mtflab.results.mtf import MtfField
 from mtflab.results.result import Identity, Measurement, Provenance, Result
-from mtflab.results.storage import RESULT_FILE, write_result
+from mtflab.results.storage import write_result
 
 SENSOR = Sensor(6000, 4000, "RGGB", 6.0)
 FREQUENCIES = np.array([0.0, 10, 20, 30, 40, 80])

@@ -16,7 +16,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.identity import Identity
 from mtflab.jobs import accounting, folder_index
 from mtflab.jobs.loading import LeftOut
-from mtflab.results.storage import UNMEASURED_FILE
+from mtflab.results.folder import UNMEASURED_FILE
 from mtflab.results.unmeasured import Unmeasured, unmeasured_json
 from tests.diagnosis.copies import copy, mountings, saved
 

@@ -80,10 +80,11 @@ def calibration_1():
 
 
 def calibration(name):
+    from mtflab.defocus.subjects import described_subject
+
     from mtflab import jobs
     from mtflab.defocus.learning import learn_calibration
     from mtflab.defocus.storage import write_calibration
-    from mtflab.defocus.subjects import described_subject
     from tests.defocus.cameras import SYSTEM, TINY, system
 
     sensor = SYSTEM["sensor"] | {"width_px": 192, "height_px": 128}

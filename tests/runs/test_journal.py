@@ -8,8 +8,9 @@ from mtflab.core.claims import claimed
 from mtflab.core.clock import now
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
+from mtflab.runs.folder import JOURNAL_NAME
 from mtflab.runs.reading import read_run
-from mtflab.runs.records import JOURNAL_NAME, Header, Status, Withdrawal
+from mtflab.runs.records import Header, Status, Withdrawal
 from mtflab.runs.writing import RunWriter
 
 HEADER = Header(

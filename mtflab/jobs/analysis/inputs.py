@@ -24,8 +24,7 @@ from mtflab.jobs.analysis.tasks import Task, measure_each
 from mtflab.results.left_out import unmeasured_frames
 from mtflab.results.planned import Planned
 from mtflab.results.result import Measurement, Result
-from mtflab.runs.reading import is_run
-from mtflab.runs.records import FRAMES_FOLDER, JOURNAL_NAME
+from mtflab.runs.folder import FRAMES_FOLDER, JOURNAL_NAME, is_run
 
 _MOST_FILES_NAMED = 10
 

@@ -22,11 +22,12 @@ from mtflab.jobs.checking import limits_of_run, with_verdict
 from mtflab.jobs.loading import LeftOut
 from mtflab.jobs.output.placing import SET_ASIDE_FOLDER
 from mtflab.jobs.output.publishing import publish_all, publish_index
+from mtflab.results.folder import RESULT_FILE
 from mtflab.results.result import Result
-from mtflab.results.storage import RESULT_FILE
 from mtflab.results.unmeasured import Unmeasured, read_unmeasured
 from mtflab.results.wording import file_stem, printable
-from mtflab.runs.reading import is_run, read_run
+from mtflab.runs.folder import is_run
+from mtflab.runs.reading import read_run
 from mtflab.runs.records import DoubtRecord
 from mtflab.runs.writing import RunWriter
 

@@ -22,11 +22,11 @@ from mtflab.jobs.analysis.labels import Labels
 from mtflab.jobs.analysis.runs import analyse_run
 from mtflab.jobs.bench.overlap import BackgroundAnalyst
 from mtflab.jobs.output.publishing import publish_all
-from mtflab.report.pages import REPORT_FILE
+from mtflab.results.folder import REPORT_FILE
 from mtflab.results.result import Result
 from mtflab.results.wording import printable
-from mtflab.runs.reading import is_run
-from mtflab.runs.records import ESTIMATE_FOLDER, DoubtRecord, Header, Status
+from mtflab.runs.folder import ESTIMATE_FOLDER, is_run
+from mtflab.runs.records import DoubtRecord, Header, Status
 from mtflab.runs.writing import RunWriter, check_unused
 
 BenchOpener = Callable[[], AbstractContextManager[Devices]]

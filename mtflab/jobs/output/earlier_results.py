@@ -11,12 +11,13 @@ import numpy as np
 from mtflab.core.errors import InputError
 from mtflab.frames.discovery import fingerprints
 from mtflab.frames.frame import FrameInfo
-from mtflab.report.pages import REPORT_FILE, is_index_page
+from mtflab.report.pages import is_index_page
 from mtflab.results.figures import main_channel
+from mtflab.results.folder import REPORT_FILE, RESULT_FILE
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Measurement, Result
-from mtflab.results.storage import RESULT_FILE, read_result
-from mtflab.runs.reading import is_run
+from mtflab.results.storage import read_result
+from mtflab.runs.folder import is_run
 
 _SAME_FIGURES = 0.01  # mean change of MTF
 

@@ -16,17 +16,23 @@ from mtflab.jobs.checking import VERDICT_FILE, VERDICT_PAGE
 from mtflab.jobs.loading import results_below
 from mtflab.jobs.output import earlier_results
 from mtflab.jobs.output.placing import SET_ASIDE_FOLDER, Draft, check_free, drafting, is_derived, write_files
-from mtflab.report.pages import REPORT_FILE, index_page, is_index_page, result_page
+from mtflab.report.pages import index_page, is_index_page, result_page
 from mtflab.results import wording
+from mtflab.results.folder import (
+    MTF_FILE,
+    REPORT_FILE,
+    RESULT_FILE,
+    RESULT_FILES,
+    SUMMARY_FILE,
+    UNMEASURED_FILE,
+)
 from mtflab.results.result import Result
-from mtflab.results.storage import RESULT_FILE, UNMEASURED_FILE, read_result, write_result
-from mtflab.results.summary import SUMMARY_FILE, summary_json
-from mtflab.results.tables import MTF_FILE, mtf_table
+from mtflab.results.storage import read_result, write_result
+from mtflab.results.summary import summary_json
+from mtflab.results.tables import mtf_table
 from mtflab.results.unmeasured import Unmeasured, read_unmeasured, unmeasured_json
-from mtflab.runs.reading import is_run
-from mtflab.runs.records import FRAMES_FOLDER, JOURNAL_NAME
+from mtflab.runs.folder import FRAMES_FOLDER, JOURNAL_NAME, is_run
 
-RESULT_FILES = (MTF_FILE, SUMMARY_FILE, REPORT_FILE, RESULT_FILE)
 # These speak for the whole folder, so any publication in it outdates them.
 _TOP_FILES = (*RESULT_FILES, UNMEASURED_FILE)
 _VERDICT_FILES = (VERDICT_FILE, VERDICT_PAGE)
