@@ -36,7 +36,9 @@ def flat_stops(frame: Frame) -> Array:
     fine = np.mean(
         [
             cv2.resize(
-                pixels[site].astype(np.float32), np.multiply(size, _FINER), interpolation=cv2.INTER_AREA
+                pixels[site].astype(np.float32),
+                [side * _FINER for side in size],
+                interpolation=cv2.INTER_AREA,
             )
             - black[site[0].start % 2, site[1].start % 2]
             for site in sites

@@ -108,7 +108,7 @@ def edges(
             )
         return with_flats(result, lens.group, flats)
 
-    sources = [*without_flats(paths, flats), *frames]
+    sources: list[Path | FrameInfo] = [*without_flats(paths, flats), *frames]
     lenses, refused = loose_lenses(sources, given, progress, through_focus=bool(bracketing))
     require_matches([lens.group for lens in lenses], flats)
     tasks = [lens.task(partial(analyse, lens)) for lens in lenses] + refused
