@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from manual import commands, keys, validation
+from manual import CHECKOUT, commands, keys, validation
 from manual.markdown import rows_of
 
-BLOCK = re.compile(r"^<!-- (?!end)(\w+) ?(.*?) -->\n((?s:.*?))^<!-- end -->$", re.M)
+BLOCK = re.compile(r"^<!-- (?!end|output)(\w+) ?(.*?) -->\n((?s:.*?))^<!-- end -->$", re.M)
 
 
 def regenerated(page: str) -> str:
@@ -14,6 +14,7 @@ def regenerated(page: str) -> str:
     writers: dict[str, Callable[[str, str], str]] = {
         "commands": lambda _, old: commands.reference(),
         "keys": lambda name, old: keys.key_table(keys.schema_named(name), old, with_a_table),
+        "file": lambda path, old: f"```yaml\n{(CHECKOUT / path).read_text(encoding='utf-8')}```",
         "doubts": lambda _, old: keys.doubt_table(old),
         "benchmarks": lambda _, old: validation.benchmarks(),
         "headlines": lambda _, old: validation.headlines(),

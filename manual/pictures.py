@@ -1,0 +1,29 @@
+"""Small PNGs of reports and sheets. A report needs the program `chromium`."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+_SCREEN_PX = (1000, 720)
+_COLOURS = 128
+
+
+def write_picture(source: Path, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if source.suffix == ".html":
+            source = _first_screen(source, Path(scratch))
+        with Image.open(source) as opened:
+            picture = opened.convert("RGB")
+    picture.thumbnail((_SCREEN_PX[0], _SCREEN_PX[0]), Image.Resampling.LANCZOS)
+    picture.quantize(_COLOURS, dither=Image.Dither.NONE).save(path, optimize=True)
+
+
+def _first_screen(page: Path, scratch: Path) -> Path:
+    shot, (width, height) = scratch / "screen.png", _SCREEN_PX
+    # The page is our own and has no script, and the sandbox does not start in a container.
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--disable-background-networking"]
+    options += [f"--user-data-dir={scratch}", f"--window-size={width},{height}", f"--screenshot={shot}"]
+    subprocess.run(["chromium", *options, page.as_uri()], check=True, capture_output=True)
+    return shot
