@@ -2,6 +2,9 @@
 
 python -m benchmarks.edges [single] [real] [charts] [--edges N] [--frames FOLDER]
 About 3 CPU minutes. A folder keeps the charts for next time.
+
+The single edges are 100 px long, and their targets are MTF Mapper's figures. The real edge is Peter D.
+Burns's, fitted as a straight line. The window was chosen with it in view, so it is no independent check.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Slanted edges and the blind estimate side by side, on real frames of a ColorChecker.
 
 python -m benchmarks.edges_colorchecker [--model NAME]
+
+Two of the frames are out of focus, and a fifth is refused. They shaped both methods, so they are no
+independent check.
 """
 
 import argparse

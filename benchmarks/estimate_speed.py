@@ -1,5 +1,6 @@
 """Time and memory of `mtflab estimate` on simulated 50 MP photographs, and speed against the paper's network.
 
+python -m benchmarks.estimate_speed
 About 4 CPU minutes, and 400 MB of temporary files. The comparison needs the `train` extra.
 """
 

@@ -22,7 +22,9 @@ if settings is None:
 if arguments.subject == "chart":
     # Squares that lie 40 mm apart, as `mtflab target squares` prints them.
     period_px = settings.pose.spacing_px * 40 / bench.panel.spacing_mm
-    settings = settings.model_copy(update={"scene": settings.scene.model_copy(update={"squares_px": period_px})})
+    settings = settings.model_copy(
+        update={"scene": settings.scene.model_copy(update={"squares_px": period_px})}
+    )
     scenes = [None, None]
 else:
     scenes = [1, 2, 3, 4]

@@ -69,7 +69,7 @@ def _cases(figures: Sequence[Figure], folds: Sequence[tuple[str, str]], mark_rea
     cases: dict[str, Cells] = defaultdict(lambda: defaultdict(list))
     for name, figure in zip(names, figures, strict=True):
         case, _, measure = name.rpartition(": " if ": " in name else ", ")
-        cases[f"(real) {case}".strip() if figure.real and mark_real else case][measure].append(figure)
+        cases[f"*real:* {case}".strip() if figure.real and mark_real else case][measure].append(figure)
     return cases
 
 
@@ -133,7 +133,7 @@ def _column(cases: dict[str, Cells], measure: str) -> list[Figure]:
 
 
 def _joined(case: str, figures: list[Figure], measure: str) -> str:
-    if case in ("", "(real)"):
+    if case in ("", "*real:*"):
         return f"{case} {measure}".strip()
     return f"{case}{': ' if ': ' in figures[0].name else ', '}{measure}"
 
@@ -148,8 +148,8 @@ def _target(figure: Figure) -> str:
     if figure.ideal is not None:
         return f"{_number(figure.ideal - figure.target)} to {_number(figure.ideal + figure.target)}"
     if figure.better == "higher":
-        return f"≥ {_number(figure.target)}"
-    return f"≤ {_number(figure.target)}" if figure.target else "0"
+        return f"≥ {_with_unit(_number(figure.target), figure.unit)}"
+    return f"≤ {_with_unit(_number(figure.target), figure.unit)}" if figure.target else "0"
 
 
 def _is_a_statement(figure: Figure) -> bool:

@@ -1,7 +1,7 @@
 """Runs a page's commands as its reader would, and gathers what they print and draw.
 
-A block of `sh` or `python` is run in the order of the page. `<!-- output -->` after it takes what it printed, and
-`<!-- output N -->` the first N lines of that. A command that ends in `# exits N` must exit so, and any other with 0.
+Blocks of `sh` and `python` are run in the order of the page. `<!-- output -->` takes what the last
+printed, and `<!-- output N -->` the first N lines. A command exits with 0, unless it ends in `# exits N`.
 A picture's title names the file that it is made from, as in `![A report](report.png "out/report.html")`.
 """
 
@@ -17,12 +17,12 @@ from unittest import mock
 from manual import CHECKOUT
 from mtflab.cli.app import main
 
-_STEP = re.compile(
-    r"^```(?P<language>sh|python)\n(?P<code>(?:(?!```).*\n)*)```\n"
-    r"(?:\n(?P<mark><!-- output ?(?P<lines>\d*) -->)\n(?s:.*?)^<!-- end -->\n)?",
-    re.M,
-)
 OUTPUT = re.compile(r"^<!-- output ?\d* -->\n((?s:.*?))^<!-- end -->$", re.M)
+_STEP = re.compile(
+    r"^```(?P<language>sh|python)\n(?P<code>.*?)^```$"
+    r"|^(?P<mark><!-- output ?(?P<lines>\d*) -->).*?^<!-- end -->$",
+    re.M | re.S,
+)
 _PICTURE = re.compile(r'!\[[^]]*\]\((\S+) "(\S+)"\)')
 
 
@@ -33,20 +33,19 @@ def tutorials() -> list[Path]:
 def followed(page: str, folder: Path) -> str:
     """The page with the output that its commands give in `folder`, which stands for the clone."""
 
+    printed = io.StringIO()
+
     def run(step: re.Match[str]) -> str:
+        nonlocal printed
+        if step["mark"]:
+            return f"{step['mark']}\n\n{_shown(printed.getvalue(), step['lines'])}\n\n<!-- end -->"
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             if step["language"] == "python":
                 exec(step["code"], {})
             else:
                 for line in step["code"].replace("\\\n", " ").splitlines():
                     _run_command(line)
-        if not step["mark"]:
-            return step[0]
-        lines = [line.rstrip() for line in printed.getvalue().strip("\n").splitlines()]
-        if step["lines"] and lines[(count := int(step["lines"])) :]:
-            lines[count:] = ["..."]
-        output = "\n".join(["```text", *lines, "```"])
-        return f"{step[0].partition(step['mark'])[0]}{step['mark']}\n\n{output}\n\n<!-- end -->\n"
+        return step[0]
 
     (folder / "examples").symlink_to(CHECKOUT / "examples")
     with contextlib.chdir(folder):
@@ -56,6 +55,13 @@ def followed(page: str, folder: Path) -> str:
 def pictures(page: str) -> dict[str, str]:
     """The file that each is made from, by its path from the page."""
     return dict(_PICTURE.findall(page))
+
+
+def _shown(printed: str, most_lines: str) -> str:
+    lines = [line.rstrip() for line in printed.strip("\n").splitlines()]
+    if most_lines and lines[int(most_lines) :]:
+        lines[int(most_lines) :] = ["..."]
+    return "\n".join(["```text", *lines, "```"])
 
 
 def _run_command(line: str) -> None:

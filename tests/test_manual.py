@@ -1,6 +1,5 @@
-"""The README's commands run, and the manual's examples, files and links are sound."""
+"""The manual agrees with its sources, and its examples and links are sound."""
 
-import contextlib
 import re
 import shlex
 from pathlib import Path
@@ -9,23 +8,22 @@ import pytest
 import tifffile
 import typer
 
-from manual import markdown
+from manual import CHECKOUT, markdown, pages
 from manual.generated import regenerated, unexplained
-from mtflab.cli.app import build_app, main
-from mtflab.config.camera_profile import load_profile
+from mtflab.cli.app import build_app
+from mtflab.config.camera_profile import CameraProfile, load_profile
 from mtflab.config.limits import Limits
 from mtflab.config.loading import load_yaml
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
 from mtflab.config.vision import VisionSystem
-from mtflab.core.errors import InputError
 from mtflab.devices.bench import Bench
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.terms import Term
 from support.edge_pictures import Gaussians, closed_form_chart, edge_distances, write_frame
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
+PAGES = pages()
+SCHEMAS = (Protocol, Bench, Panel, Limits, VisionSystem, CameraProfile)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")
 
 
@@ -46,24 +44,6 @@ def draw_example_inputs():
     write_frame(Path("chart.dng"), closed_form_chart(1280, 960, 160, psf), SensorModel(1280, 960))
     edge = 5000 + 40_000 * psf.profile(edge_distances((240, 340), 5))
     tifffile.imwrite("picture.tif", edge.astype("uint16")[..., None].repeat(3, axis=2), photometric="rgb")
-
-
-def test_readme_commands_and_python_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    lines = [line for block in blocks(PAGES[0], "sh") for line in commands(block)]
-    assert len(lines) >= 4
-    for line in lines:
-        with pytest.raises(SystemExit) as stopped:
-            main(shlex.split(line, comments=True))
-        assert (stopped.value.code or 0) in ((0, 3) if "# exits 3 unless" in line else (0,)), (
-            line,
-            capsys.readouterr(),
-        )
-    draw_example_inputs()
-    examples = [(page, block) for page in PAGES for block in blocks(page, "python")]
-    assert examples
-    for page, example in examples:
-        exec(compile(example, str(page), "exec"), {})
 
 
 @each_page
@@ -88,25 +68,16 @@ def test_commands_parse(page):
 
 @each_page
 def test_yaml_examples_load(page, tmp_path):
-    loaders = [
-        load_profile,
-        *(
-            lambda path, model=model: load_yaml(path, model)
-            for model in (Protocol, Bench, Panel, Limits, VisionSystem)
-        ),
-    ]
     for example in blocks(page, "yaml"):
         (path := tmp_path / "example.yaml").write_text(example)
-        loaded = []
-        for load in loaders:
-            with contextlib.suppress(InputError):
-                loaded.append(load(path))
-        assert loaded, example
+        keys = set(re.findall(r"^(\w+):", example, re.M))
+        schema = max(SCHEMAS, key=lambda one: len(keys & set(one.model_fields)))
+        assert load_profile(path) if schema is CameraProfile else load_yaml(path, schema)
 
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", page.read_text()):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:

@@ -14,6 +14,7 @@ import pytest
 import tifffile
 from scipy.io import savemat
 
+from manual.tutorials import tutorials
 from mtflab.core.builtin import data_folder
 from support.made_up import make_result
 from support.simulated import bench_settings, well_exposed_frame
@@ -103,7 +104,7 @@ FOR_A_COMMAND = {
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES[1:] if shell_commands(page)],
+    [page for page in PAGES if page not in tutorials() and shell_commands(page)],
     ids=lambda page: f"{page.parent.name}/{page.name}",
 )
 def test_commands_run(page, cli, tmp_path_factory, monkeypatch):
