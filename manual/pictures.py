@@ -1,5 +1,6 @@
 """Small PNGs of reports and sheets. A report needs the program `chromium`."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,8 +23,10 @@ def write_picture(source: Path, path: Path) -> None:
 
 def _first_screen(page: Path, scratch: Path) -> Path:
     shot, (width, height) = scratch / "screen.png", _SCREEN_PX
-    # The page is our own and has no script, and the sandbox does not start in a container.
-    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--disable-background-networking"]
+    options = ["--headless", "--disable-gpu", "--hide-scrollbars", "--no-first-run", "--disable-quic"]
+    options += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    if os.geteuid() == 0:  # Chromium has no sandbox for root
+        options.append("--no-sandbox")
     options += [f"--user-data-dir={scratch}", f"--window-size={width},{height}", f"--screenshot={shot}"]
     subprocess.run(["chromium", *options, page.as_uri()], check=True, capture_output=True)
     return shot

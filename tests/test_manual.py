@@ -94,3 +94,15 @@ def test_linked_functions_are_in_their_files(page):
 def test_every_term_of_the_uncertainty_budget_is_explained():
     rows = markdown.rows_of((CHECKOUT / "docs/methods/uncertainty.md").read_text())
     assert {row[0] for row in rows} == {f"`{term}`" for term in Term}
+
+
+def test_every_page_is_linked_from_the_readme():
+    linked = re.findall(r"\]\((docs/[^)#]*\.md)", (CHECKOUT / "README.md").read_text())
+    assert {CHECKOUT / path for path in linked} == set(CHECKOUT.glob("docs/**/*.md"))
+
+
+def test_options_that_are_named_in_prose_exist():
+    known = set(re.findall(r"--[a-z-]+", (CHECKOUT / "docs/reference/commands.md").read_text()))
+    for page in CHECKOUT.glob("docs/*/*.md"):
+        named = re.findall(r"`(?:mtflab )?(?:[a-z]+ )?(--[a-z-]+)", page.read_text())
+        assert set(named) - known <= {"--list-all-config"}, page  # that one is gphoto2's

@@ -1,4 +1,4 @@
-# A made-up 50 mm f/2.8 on a 24 MP sensor, to copy and change. The lens keys are those of docs/how-to/simulate.md.
+# A made-up 50 mm f/2.8 on a 24 MP sensor, to copy and change. The lens keys are in docs/reference/simulated-bench.md.
 version: 1
 lens_name: Simulated 50mm f/2.8
 lens:

@@ -1,4 +1,4 @@
-"""Reads a ray-traced lens design from its `.npz` file. docs/how-to/simulate.md gives the format."""
+"""Reads a ray-traced lens design from its `.npz` file. docs/reference/simulated-bench.md has the format."""
 
 import math
 import zipfile
