@@ -104,5 +104,5 @@ def test_every_page_is_linked_from_the_readme():
 def test_options_that_are_named_in_prose_exist():
     known = set(re.findall(r"--[a-z-]+", (CHECKOUT / "docs/reference/commands.md").read_text()))
     for page in CHECKOUT.glob("docs/*/*.md"):
-        named = re.findall(r"`(?:mtflab )?(?:[a-z]+ )?(--[a-z-]+)", page.read_text())
+        named = re.findall(r"`(?:mtflab )?(?:[a-z]+ )?(--[a-z][a-z-]*)", page.read_text())
         assert set(named) - known <= {"--list-all-config"}, page  # that one is gphoto2's

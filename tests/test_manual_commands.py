@@ -78,7 +78,7 @@ def several(results):
 GIVEN = {
     **dict.fromkeys(("simulated", "simulated-50mp", "my-bench.yaml", "bench.yaml"), bench),
     "protocol.yaml": lambda path: shutil.copy(data_folder("protocols") / "quick.yaml", path),
-    "shop.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/reference/limits.md", "yaml")[0]),
+    "limits.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/reference/limits.md", "yaml")[0]),
     "IMG_0001.CR2": panel_frame,
     "frames/": lambda folder: Drawing((500, 400)).frames(folder),
     **dict.fromkeys(("sky/", "stars/"), stars),
@@ -97,6 +97,7 @@ GIVEN = {
     "out/reference": several(copies.mountings),
 }
 FOR_A_COMMAND = {
+    "list": {"out": several(lambda: [copies.copy("L17"), copies.copy("L18", soft_right=0.2)])},
     "check": {"out/lens": lambda folder: copies.saved(folder, copies.copy())},
     "align": dict.fromkeys(("my-bench.yaml", "bench.yaml"), partial(bench, **WIDE_VIEW)),
 }

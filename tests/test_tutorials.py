@@ -14,15 +14,16 @@ from mtflab.devices.bench import load_bench
 from tests.test_manual import blocks, draw_example_inputs
 
 README, *TUTORIALS = tutorials()
-SMALL_SENSOR = {"width_px": 960, "height_px": 640}
+# The CNN's patches reach the corners only of a large sensor. A dataset needs no verdict on them.
+WIDTHS_PX = {"photographs": 2400, "dataset": 660}
 
 
-def shrink_benches(folder, pattern):
+def shrink_benches(folder, pattern, width_px):
     """Files that hide the built-in benches. Each lens keeps its aberrations and its angle of view."""
     for name in ("simulated-good", "simulated-decentred", "simulated-soft"):
         settings = load_bench(name).simulated.model_dump(mode="json", exclude_unset=True)
-        settings["lens"]["focal_length_mm"] *= SMALL_SENSOR["width_px"] / settings["sensor"]["width_px"]
-        settings["sensor"] |= SMALL_SENSOR | {"pattern": pattern}
+        settings["lens"]["focal_length_mm"] *= width_px / settings["sensor"]["width_px"]
+        settings["sensor"] |= {"width_px": width_px, "height_px": width_px * 2 // 3, "pattern": pattern}
         settings["pose"]["spacing_px"] = 52.3
         (folder / name).write_text(json.dumps({"simulated": settings}))
 
@@ -33,7 +34,7 @@ def verdicts(text):
 
 
 def follow(page, folder, pattern):
-    shrink_benches(folder, pattern)
+    shrink_benches(folder, pattern, WIDTHS_PX.get(page.stem, 960))
     shown = page.read_text(encoding="utf-8")
     printed = followed(shown, folder)
     assert verdicts(printed) == verdicts(shown), printed
