@@ -12,6 +12,7 @@ from scipy import fft
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.fourier import disc_otf, phasors
+from mtflab.optics.dead_leaves import leaf_labels
 
 MARGIN_PX = 16
 LEAST_CONTRAST = 0.05
@@ -74,7 +75,16 @@ def pinhole_scenes(count: int, patch_px: int, rng: np.random.Generator) -> Array
 
 
 def _leaves(side: int, rng: np.random.Generator) -> Array:
-    labels = _leaf_labels(2 * side, rng)
+    labels = leaf_labels(
+        (2 * side, 2 * side),
+        (log_uniform(rng, 2, 60), 250),
+        rng.uniform(0.3, 3),
+        rng,
+        shares=(0.6, 0.4, 0),
+        most_stretch=log_uniform(rng, 1, 8),
+        angles_deg=(rng.uniform(0, 180), rng.choice([5, 100])),
+        most_leaves=_MOST_LEAVES,
+    )
     contrast, colourfulness = log_uniform(rng, 0.2, 1.8), log_uniform(rng, 0.03, 0.7)
 
     def log_colours(count: int) -> Array:
@@ -83,7 +93,7 @@ def _leaves(side: int, rng: np.random.Generator) -> Array:
             np.float32
         )
 
-    palette = np.exp(log_colours(_MOST_LEAVES + 1))
+    palette = np.exp(log_colours(256))
     scene = cv2.resize(palette.take(labels, axis=0), (side, side), interpolation=cv2.INTER_AREA).transpose(
         2, 0, 1
     )
@@ -98,30 +108,6 @@ def _leaves(side: int, rng: np.random.Generator) -> Array:
     scene = fft.irfft2(fft.rfft2(scene) * _gaussian_otf(radii, softness_px))
     scene = np.maximum(scene, 0) * np.exp(rng.normal(0, 0.3, (3, 1, 1))).astype(np.float32)
     return scene * min(log_uniform(rng, 0.03, 0.6) / scene.mean(), 1 / scene.max())
-
-
-def _leaf_labels(side: int, rng: np.random.Generator) -> Array:
-    """Which leaf lies on top at each place. Their sizes follow a power law, so that no scale is special."""
-    smallest = log_uniform(rng, 2, 60)
-    radii = smallest / np.sqrt(rng.uniform((smallest / 250) ** 2, 1, _MOST_LEAVES))
-    radii = radii[: np.searchsorted(np.cumsum(np.pi * radii**2), rng.uniform(0.3, 3) * side**2) + 2]
-    count = len(radii)
-    leaves = zip(
-        np.sort(radii)[::-1].tolist(),
-        (log_uniform(rng, 1, 8) ** rng.random(count)).tolist(),
-        rng.uniform(0, side, (count, 2)).tolist(),
-        rng.normal(rng.uniform(0, 180), rng.choice([5, 100]), count).tolist(),
-        (rng.random(count) < 0.4).tolist(),
-        strict=True,
-    )
-    labels = np.zeros((side, side), np.uint16)
-    for label, (radius, stretch, centre, angle_deg, is_box) in enumerate(leaves, 1):
-        outline = (centre, (2 * radius * stretch, 2 * radius / stretch), angle_deg)
-        if is_box:
-            cv2.fillConvexPoly(labels, np.rint(cv2.boxPoints(outline)).astype(np.int32), label)
-        else:
-            cv2.ellipse(labels, outline, label, cv2.FILLED)
-    return labels
 
 
 def _gaussian_otf(cycles_px: Array, sd_px: Array | float) -> Array:

@@ -2,13 +2,13 @@
 
 from itertools import product
 
-import cv2
 import numpy as np
 from scipy import fft
 
 from mtflab.core.arrays import Array
 from mtflab.core.fourier import phasors
 from mtflab.frames.frame import Sensor
+from mtflab.optics.dead_leaves import leaf_labels
 from mtflab.optics.imager import Imager
 from mtflab.simulation.rendering import CHANNEL_GAINS
 
@@ -16,7 +16,7 @@ from mtflab.simulation.rendering import CHANNEL_GAINS
 ROOM_RATE = 150.0
 _OVERSAMPLING = 2
 _TILE_PX, _MARGIN_PX = 128, 32
-_RADII_PX = (5, 250)
+_RADII = (5 * _OVERSAMPLING, 250 * _OVERSAMPLING)
 _LAYERS = 3
 
 
@@ -25,7 +25,8 @@ def scene_per_s(imager: Imager, seed: int, number: int) -> Array:
     model, rng = imager.sensor, np.random.default_rng([seed, 9, number])
     sensor = Sensor(model.width_px, model.height_px, model.pattern)
     size_px = _TILE_PX + 2 * _MARGIN_PX
-    discs = _discs(model.width_px + size_px, model.height_px + size_px, rng)
+    shape = (model.height_px + size_px) * _OVERSAMPLING, (model.width_px + size_px) * _OVERSAMPLING
+    discs = leaf_labels(shape, _RADII, _LAYERS, rng)
     greys = rng.uniform(0.15, 1, 256) ** 2.2
     palettes = {channel: (greys * rng.uniform(0.6, 1, 256)).astype(np.float32) for channel in sensor.channels}
     fx, fy = (per_um * model.pitch_um for per_um in imager.grid(size_px, _OVERSAMPLING).frequencies_per_um)
@@ -51,19 +52,3 @@ def scene_per_s(imager: Imager, seed: int, number: int) -> Array:
             for site in sensor.site_slices(channel, top, left):
                 tile[site] = lit[site]
     return image
-
-
-def _discs(width_px: int, height_px: int, rng: np.random.Generator) -> Array:
-    """Palette indices, point-sampled so that the drawing adds no blur. Each octave of size covers alike."""
-    smallest, largest = _RADII_PX
-    count = int(_LAYERS * width_px * height_px / (2 * np.pi * smallest**2 * np.log(largest / smallest)))
-    radii = smallest / np.sqrt(rng.uniform((smallest / largest) ** 2, 1, count))
-    drawn = np.column_stack([rng.uniform(0, width_px, count), rng.uniform(0, height_px, count), radii])
-    canvas = np.zeros((height_px * _OVERSAMPLING, width_px * _OVERSAMPLING), np.uint8)
-    for (x, y, radius), colour in zip(
-        np.rint(drawn * _OVERSAMPLING).astype(int).tolist(),
-        rng.integers(256, size=count).tolist(),
-        strict=True,
-    ):
-        cv2.circle(canvas, (x, y), radius, colour, cv2.FILLED)
-    return canvas
