@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.processes import timed
 from benchmarks.scoreboard import TIMED, Scoreboard
 from mtflab.estimation.model import load_model
-from mtflab.estimation.patches import Sampling
+from mtflab.estimation.patches import VIEW_STEP_PX, Inputs, SitePattern
 from mtflab.optics.sensor import SensorModel
 from support import lenses
 from support.photographs import SENSOR, Camera, collage, picture_plane, pictures
@@ -53,14 +53,15 @@ def write_photographs(folder):
 def cpu_s_per_patch(model, plane):
     """From sensor samples to MTF in both directions, on one thread."""
     window = plane[: model.patch_format.window_px, : model.patch_format.window_px]
-    times = []
+    side = model.description.view_px // VIEW_STEP_PX
+    view, times = plane[:side, :side] if side else None, []
     for _ in range(3):
         started = time.process_time()
         prepared = [
-            model.patch_format.prepare(window, Sampling.QUINCUNX, angle) for angle in range(PATCH_COUNT)
+            model.patch_format.prepare(window, SitePattern.QUINCUNX, angle, view)
+            for angle in range(PATCH_COUNT)
         ]
-        patches, conditions = map(np.stack, zip(*prepared, strict=True))
-        model.read(model.evidence(patches[:, None], conditions))
+        model.read(model.evidence(*Inputs.joined(prepared)))
         times.append((time.process_time() - started) / PATCH_COUNT)
     return min(times)
 

@@ -14,15 +14,16 @@ from scipy import special
 
 from benchmarks.field_errors import post_errors
 from benchmarks.scoreboard import Scoreboard
+from mtflab.core.arrays import log_uniform
 from mtflab.core.lens import Lens
 from mtflab.estimation.model import load_model
-from mtflab.estimation.patches import Sampling
+from mtflab.estimation.patches import SitePattern
 from mtflab.estimation.screening import screen
 from mtflab.optics.imager import Imager
 from mtflab.optics.joshi import joshi_image
 from mtflab.optics.sensor import SensorModel
 from mtflab.training import blurs, scenes
-from mtflab.training.pairs import Pairs
+from mtflab.training.exposures import Tiles
 from support import lenses
 from support.photographs import (
     Camera,
@@ -66,18 +67,18 @@ class Studies:
         """(error, sd, share accepted), by direction, over two-Gaussian blurs. The radius lies along x."""
         model, rng = self.model, np.random.default_rng(1)
         fractions = np.array(model.description.nyquist_fractions)
-        pairs, errors, sds, accepted = Pairs([], model.patch_format, fractions, 0), [], [], []
+        tiles, scene = Tiles(model.patch_format), scenes.Scene(plane, drawn=True)
+        errors, sds, accepted = [], [], []
         for _ in range(BLUR_COUNT):
-            table = blurs.with_sensor(blurs.two_gaussian_blur(rng), SENSOR, 0)
-            top, left = rng.integers(128, size=2)
-            tile = plane[top:, left:][: 2 * pairs.tile_px, : 2 * pairs.tile_px]
-            window = pairs.blur_tile(scenes.Scene(tile, drawn=True), table, 0)
+            table = two_gaussians(rng) * blurs.sensor_blur(SENSOR, 0)
+            window, view = tiles.blurred(scene, table, 0, rng, mirrored=False)
             window = window + rng.normal(0, noise_sd, window.shape).astype(np.float32)
-            patch, conditions = model.patch_format.prepare(window, Sampling.QUINCUNX, 0)
-            mtf, sd = model.read(model.evidence(patch[None, None], conditions[None]))
+            mtf, sd = model.read(
+                model.evidence(*model.patch_format.prepare(window, SitePattern.QUINCUNX, 0, view))
+            )
             errors.append(np.abs(mtf[0] - blurs.table_mtf(table, fractions / 2)))
             sds.append(sd[0])
-            accepted.append(screen(window, Sampling.QUINCUNX, 0).directions)
+            accepted.append(screen(window, SitePattern.QUINCUNX, 0).directions)
         charted = (fractions > 0.08) & (fractions < 0.34)
         return *(np.mean(values, 0)[:, charted].mean(1) for values in (errors, sds)), np.mean(accepted, 0)
 
@@ -163,6 +164,14 @@ class Studies:
     def _random_depths(self):
         depth_of_block = cache(lambda *block: float(self.rng.choice(DEPTHS_UM)))
         return lambda x_px, y_px: depth_of_block(x_px // 384, y_px // 384)
+
+
+def two_gaussians(rng):
+    """The paper's family of blurs: a narrow peak and a wider wing, each with its own two widths."""
+    peak_px = log_uniform(rng, 0.22, 3)
+    wing_px, share = peak_px * log_uniform(rng, 1.5, 8), rng.uniform(0, 0.7) * rng.random() ** 0.5
+    peak, wing = (blurs.gaussian(*(sd * np.exp(rng.normal(0, 0.3, 2))).tolist()) for sd in (peak_px, wing_px))
+    return (1 - share) * peak + share * wing
 
 
 def against_best_focus(result, imager):

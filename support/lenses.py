@@ -120,6 +120,23 @@ LENSES = {
 }
 
 
+# For the estimator's reported figures alone: no choice was made on it.
+WIDE_HALOS = replace(
+    _COMMON,
+    open_f_number=1.4,
+    spherical_um=-260,
+    spherical5_um=560,
+    oblique_spherical_um=60,
+    sagittal_flare_um=160,
+    coma_um=70,
+    field_curvature_um=-25,
+    astigmatism_um=30,
+    pupil_vignetting=0.45,
+    longitudinal_colour_um=(14, 28),
+    gaussian_blur_um=0.7,
+)
+
+
 def imager(name: str, sensor: SensorModel) -> Imager:
     """The lens, focused for contrast in the centre. Its whole field fits on the sensor, however small."""
     return Imager(LENSES[name], sensor, LENSES[name].open_f_number).focused(FOCUS_LP_MM)

@@ -16,8 +16,10 @@ import numpy as np
 from scipy import fft
 
 from mtflab import jobs
+from mtflab.core.design import traced_lens
 from mtflab.frames.dng import dng_bytes
 from mtflab.frames.frame import Sensor, Shot
+from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.training.scenes import linear_from_srgb
@@ -27,12 +29,23 @@ PHOTOS = SHARED / "data" / "photos"
 SENSOR = SensorModel(width_px=2304, height_px=1536)
 TILE_PX, FADE_PX = 448, 64
 NODE_PX, PSF_PX = 192, 128
+# No model was trained on the first, nor was any choice made on them. `train` held the others out.
+TEST_DESIGNS = ("gauss-58-f1.2", "normal-54-f1.8", "wide-29-f1.4", "tele-124-f2.9")
+VALIDATION_DESIGNS = ("gauss-52-f1.4", "normal-52-f1.8")
+
+
+def design_imager(name, sensor=SENSOR, f_number=None):
+    """A traced design's whole field on the sensor, at the focus that is best on axis wide open."""
+    lens = traced_lens(SHARED / "designs" / f"{name}.npz")
+    return Imager(lens, sensor, f_number or lens.open_f_number)
 
 
 def estimator_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--model", default="default")
-    parser.add_argument("--held-out", action="store_true", help="use the photographs that training held out")
+    parser.add_argument(
+        "--held-out", action="store_true", help="use the photographs and designs that training held out"
+    )
     return parser
 
 

@@ -290,6 +290,34 @@ class Code(enum.StrEnum):
         "{frequency_lp_mm:.3g} lp/mm is {mtf:.2f} at best.",
         "Focus with care, and repeat.",
     )
+    MAY_BE_DEFOCUSED = (
+        "may-be-defocused",
+        Effect.READS_LOW,
+        "The photographs{at} may be out of focus, with a chance of {chance:.0%}: their blur cannot be told "
+        "from the lens's. The figures are lower bounds.",
+        "Add other flat or distant scenes, focusing afresh on each.",
+    )
+    MAY_BE_SHAKEN = (
+        "may-be-shaken",
+        Effect.READS_LOW,
+        "The photographs{at} may be shaken, with a chance of {chance:.0%}: their blur cannot be told from "
+        "the lens's. The figures are lower bounds.",
+        "Repeat on a tripod, or with a shorter exposure.",
+    )
+    SOFT_IN_FEW_SCENES = (
+        "soft-in-few-scenes",
+        Effect.READS_LOW,
+        "The photographs{at} are soft everywhere, and show too few scenes to tell a soft lens from missed "
+        "focus, shake or a soft subject. The figures are lower bounds.",
+        "Shoot {needed} or more different scenes, focusing afresh on each.",
+    )
+    SMOOTHED_NOISE = (
+        "smoothed-noise",
+        Effect.READS_LOW,
+        "The noise of the photographs{at} is smoothed, so they were resampled or denoised, and that blur is "
+        "counted with the lens's. The figures are lower bounds.",
+        "Give full-size RAW files, taken with noise reduction off.",
+    )
     ONE_WAY_BLUR = (
         "one-way-blur",
         Effect.READS_LOW,

@@ -16,12 +16,10 @@ from mtflab.diagnosis.mountings import ReferenceLens
 from mtflab.diagnosis.readings import FieldReader, Reading, is_blind
 from mtflab.results.aberrations import Quantity
 from mtflab.results.figures import WELL_COVERED, ZONES, main_channel, zone_nodes
-from mtflab.results.result import Result
+from mtflab.results.result import SCENES_TO_FAIL, Result
 from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Figure, Judgement
 
 GUARD_SDS = 2
-# Missed focus, shake and soft subjects lower an estimate, and two scenes may suffer alike by chance.
-SCENES_TO_FAIL = 3
 # A difference is taken over the places that both have, so a part of the zone does not flatter it.
 _LEAST_COVERAGE_OF_A_DIFFERENCE = 0.6
 _LEAST_COVERAGE_TO_FAIL = 0.5

@@ -1,20 +1,21 @@
 """What to tell the user about an estimate: why it was refused, why to doubt it, and what to shoot next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from mtflab.artefacts.noise_spectrum import Filtering
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
-from mtflab.estimation.model import Model
+from mtflab.estimation.model import FAULT_LOSSES, Model
 from mtflab.estimation.options import EstimateOptions
 from mtflab.estimation.soft_frames import SHAKEN_STREAK
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import FrameInfo
 from mtflab.results.mtf import Flag, MtfField
-from mtflab.results.result import Identity
+from mtflab.results.result import SCENES_TO_FAIL, Identity
 
 # For each reason to reject a patch: what such patches are, and the cure.
 _REJECTIONS = {
@@ -46,6 +47,9 @@ _FOCUS_FRACTION = 0.19  # of Nyquist
 # it is seldom the lens's alone. Below the third, mostly blank figures mean that the network cannot tell a
 # soft lens from a subject out of focus.
 _LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.12, 0.25, 0.5
+_UNFOCUSED = "Nothing in the photographs is in focus"
+# The field network's probabilities of a gross loss, and of a noticeable one.
+_SURE_OF_FAULT, _DOUBT_OF_FAULT = 0.9, 0.2
 
 
 def scene_note(options: EstimateOptions) -> str:
@@ -96,12 +100,44 @@ def check_focus(field: MtfField) -> list[Doubt]:
     found = f"the MTF at {frequency:.3g} lp/mm is " + (f"{best:.2f} at best" if known.size else "unreadable")
     if best < (_LEAST_CLEAR_MTF if is_unsure else _LEAST_MTF):
         raise InputError(
-            f"Nothing in the photographs is in focus: {found}. Focus with care and use a tripod. If the lens "
+            f"{_UNFOCUSED}: {found}. Focus with care and use a tripod. If the lens "
             "is truly that soft, use the bench."
         )
     if best < _LEAST_LIKELY_MTF:
         return [Doubt(Code.OUT_OF_FOCUS, {"frequency_lp_mm": frequency, "mtf": float(best)})]
     return []
+
+
+def check_faults(faults: Array | None) -> list[Doubt]:
+    """Refuses what the field network is sure was out of focus or shaken, and doubts what it cannot clear."""
+    if faults is None:
+        return []
+    (defocused, grossly_defocused), (shaken, grossly_shaken) = faults.tolist()
+    if max(grossly_defocused, grossly_shaken) > _SURE_OF_FAULT:
+        finding = "All the photographs are shaken" if grossly_shaken > grossly_defocused else _UNFOCUSED
+        raise InputError(
+            f"{finding}: their blur is not that of a lens. Focus with care and use a tripod. If the lens is "
+            "truly that soft, use the bench."
+        )
+    found = {Code.MAY_BE_DEFOCUSED: defocused, Code.MAY_BE_SHAKEN: shaken}
+    return [Doubt(code, {"chance": round(one, 2)}) for code, one in found.items() if one > _DOUBT_OF_FAULT]
+
+
+def check_scenes(shortfall: float, agreeing: Mapping[str, int]) -> list[Doubt]:
+    """Doubts few scenes that leave room for a gross fault: their `shortfall` is from a perfect lens."""
+    if shortfall > FAULT_LOSSES[1] and max(agreeing.values()) < SCENES_TO_FAIL:
+        return [Doubt(Code.SOFT_IN_FEW_SCENES, {"needed": SCENES_TO_FAIL})]
+    return []
+
+
+def check_noise(filterings: Sequence[Filtering | None]) -> list[Doubt]:
+    """The CNN takes a filter for part of the lens. Scenes can hide noise, so half of the tests suffice."""
+    if 2 * filterings.count(Filtering.SHARPENED) >= len(filterings):
+        raise InputError(
+            "The photographs' noise is sharpened, so the lens would read too high. Give the RAW files, or "
+            "export them with no sharpening."
+        )
+    return [Doubt(Code.SMOOTHED_NOISE)] if 2 * filterings.count(Filtering.SMOOTHED) >= len(filterings) else []
 
 
 def why_left_out(patch_flags: Array, frame_flag: int, sharpness_ratio: float) -> str | None:

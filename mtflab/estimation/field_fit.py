@@ -1,85 +1,36 @@
-"""The field from the patches: a Gaussian process over pooled readings, by direction."""
+"""From the readings of many patches to an MTF field, by the field network."""
 
 import numpy as np
+from scipy.special import expit
 
 from mtflab.core.arrays import Array
-from mtflab.estimation.pooling import Pools, cells_of, cells_on_long_side, pool, sharpness
+from mtflab.estimation.cues import Evidence, Setting, cues_at
+from mtflab.estimation.pooling import sharpness
 from mtflab.estimation.survey import LEAST_PATCHES, FieldFit, Survey
-from mtflab.stats.bases import field_places
-from mtflab.stats.gaussian_process import GaussianProcess
-
-_LEAST_POOLS = 3
-_SOFT_POOL_SDS = 2.5
-_SOFT_RING_RATIO, _RING_WIDTH, _RING_QUANTILE = 0.45, 0.15, 0.85
-_REJECTION_ROUNDS = 4
 
 
-def fit_field(survey: Survey, chosen: Array, has_depth: bool) -> FieldFit | None:
-    """None if the `chosen` (patch, direction) are too few.
-
-    With depth, a soft part of the field may be the scene's doing. Without, it is the lens's.
-    """
-    planes = np.full((3, len(survey.nodes), *survey.singles[0].shape[1:]), np.nan)
-    used, smoother = np.zeros_like(chosen), _Smoother(survey)
-    for direction in range(2):
-        if found := smoother.fit(direction, chosen[:, direction], has_depth):
-            planes[:, :, direction], used[:, direction] = found
-    return FieldFit(planes[0], planes[1], planes[2], used) if used.any() else None
-
-
-class _Smoother:
-    def __init__(self, survey: Survey) -> None:
-        self._survey, self._model, self._nodes = survey, survey.model, survey.nodes
-
-    def fit(self, direction: int, chosen: Array, has_depth: bool) -> tuple[Array, Array] | None:
-        """The value and its two sd, and the patches that were used."""
-        survey, model = self._survey, self._model
-        if chosen.sum() < LEAST_PATCHES:
-            return None
-        cells = cells_of(survey.readings, survey.slots, cells_on_long_side(chosen.sum(), survey.slots, model))
-        weights = (survey.single[:, direction] / survey.single_sd[:, direction]) ** 2
-        pools = pool(survey.readings, cells, chosen, direction, weights, model)
-        if has_depth:
-            chosen = chosen & np.isin(cells, pools.keys[self._in_focus(pools)])
-        pooled = np.interp(cells, pools.keys, sharpness(pools.mtf, model))
-        chosen = chosen & ~survey.far_softer(pooled[:, None])[:, direction]
-        if chosen.sum() < LEAST_PATCHES or len(np.unique(cells[chosen])) < _LEAST_POOLS:
-            return None
-        pools = pool(survey.readings, cells, chosen, direction, weights, model)
-        return self._regress(pools, cells, chosen), chosen
-
-    def _in_focus(self, pools: Pools) -> Array:
-        """Drops pools far softer than others at their radius, then those that dent a smooth field."""
-        places, values, sd = self._summary(pools)
-        radii = np.hypot(*places.T)
-        rings = [values[np.abs(radii - radius) < _RING_WIDTH] for radius in radii]
-        best = np.array([np.sort(ring)[round(_RING_QUANTILE * (len(ring) - 1))] for ring in rings])
-        kept = values >= _SOFT_RING_RATIO * best
-        scales = GaussianProcess.fit(places[kept], values[kept], sd[kept]).scales
-        for _ in range(_REJECTION_ROUNDS):
-            misses, miss_sd = GaussianProcess(places[kept], sd[kept], scales).left_out(values[kept])
-            kept[kept] = misses > -_SOFT_POOL_SDS * miss_sd
-        return kept
-
-    def _regress(self, pools: Pools, cells: Array, chosen: Array) -> Array:
-        places, values, sd = self._summary(pools)
-        weights, node_sd = GaussianProcess.fit(places, values, sd).predict(self._nodes)
-        value = np.clip(weights @ pools.mtf, 0, 1)
-        nearness = 1 / (np.square(self._nodes[:, None] - places).sum(2) + 0.2**2) ** 2
-        nearness /= nearness.sum(1, keepdims=True)
-        # The better pools carry the fit, and so do their errors.
-        pool_sd = (nearness @ pools.sd**-2) ** -0.5
-        sd_random = node_sd[:, None] * pool_sd / sharpness(pool_sd, self._model)[:, None]
-
-        counts = np.zeros((len(places), self._survey.scenes.max() + 1))
-        np.add.at(counts, (np.searchsorted(pools.keys, cells[chosen]), self._survey.scenes[chosen]), 1)
-        shares = nearness @ (counts / counts.sum(1, keepdims=True))
-        calibration = self._model.description.calibration
-        shared = np.square(calibration.shared_sd) + np.outer(
-            (shares**2).sum(1), np.square(calibration.scene_sd)
-        )
-        return np.array([value, sd_random, np.sqrt(shared) * pool_sd])
-
-    def _summary(self, pools: Pools) -> tuple[Array, Array, Array]:
-        values, sd = (sharpness(plane, self._model) for plane in (pools.mtf, pools.sd))
-        return field_places(self._survey.geometry, pools.x_px, pools.y_px)[0], values, sd
+def fit_field(survey: Survey, chosen: Array, setting: Setting) -> FieldFit | None:
+    """None if the `chosen` (patch, direction) are too few."""
+    model, readings, usable = survey.model, survey.readings, chosen.any(1)
+    if usable.sum() < LEAST_PATCHES:
+        return None
+    assert model.description.field
+    photos = readings.photo[usable]
+    scenes = survey.scenes[usable]
+    repeats = np.bincount(scenes[np.unique(photos, return_index=True)[1]])[scenes]
+    unshared = min(survey.slots.stride_px / model.patch_format.size_px, 1) ** 2
+    evidence = Evidence(
+        survey.places[usable] @ (1, 1j), readings.evidence[usable], scenes, unshared / repeats
+    )
+    value, sd, faults = model.read_field(cues_at(survey.nodes @ (1, 1j), evidence, setting, model))
+    sd, shared = sd * model.description.field.sd_scale, model.description.field.shared_share
+    # The network has given these next to no weight. They show nothing of the lens, so they cover nothing.
+    is_soft = survey.far_softer(sharpness(value, model)[survey.nearest_nodes()])
+    seen = survey.near(chosen).any(1)
+    return FieldFit(
+        value,
+        sd * np.sqrt(1 - shared),
+        sd * np.sqrt(shared),
+        chosen & ~is_soft,
+        expit(faults[seen]).mean(0) if seen.any() else None,
+    )

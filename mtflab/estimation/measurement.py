@@ -13,12 +13,15 @@ from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.estimation import advice
-from mtflab.estimation.agreement import agreeing_scenes
+from mtflab.estimation.agreement import agreeing_scenes, shortfall
+from mtflab.estimation.cues import Setting
 from mtflab.estimation.field_fit import fit_field
 from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
+from mtflab.estimation.own_edges import disagreement_sd
 from mtflab.estimation.photographs import PhotoReader
 from mtflab.estimation.readings import Slots
+from mtflab.estimation.smoothing import smooth_field
 from mtflab.estimation.soft_frames import FrameReview, review_frames
 from mtflab.estimation.survey import FieldFit, Survey
 from mtflab.frames.frame import FrameInfo
@@ -30,7 +33,7 @@ from mtflab.results.terms import Term
 MOST_PHOTOS = 2_000
 _MOST_SD = 0.15  # a figure less sure than this says nothing
 # Patches per photograph: fewer when there are many photographs, which keeps the memory level.
-_MOST_SLOTS, _LEAST_SLOTS, _SLOTS_IN_ALL = 720, 60, 24_000
+_MOST_SLOTS, _LEAST_SLOTS, _SLOTS_IN_ALL = 440, 40, 15_000
 
 
 @dataclass(frozen=True)
@@ -52,19 +55,27 @@ def estimate_setting(
     plane, plane_notes = _fitting_plane(options.focus_plane, frames[0])
     photographs = PhotoReader(channels, slots, plane, progress).read(frames, model)
     model, readings, read = photographs.model, photographs.readings, photographs.read
-    main = leading_channel(channels)
+    main, doubts = leading_channel(channels), advice.check_noise(photographs.filterings)
+    setting = Setting(frames[0].shot.f_number, geometry.pitch_um, options.has_depth)
     charted = np.array(options.frequencies_lp_mm)
     fields, samples, fits = {}, {}, {}
+    edges_sd = np.zeros(len(model.description.nyquist_fractions))
     with progress.task("Fitting the field"):
         review = review_frames(readings[main], slots, geometry, model)
-        for channel in channels:
+        for channel in sorted(channels, key=main.__ne__):
             survey = Survey(readings[channel], photographs.scenes, slots, geometry, model)
-            fit, samples[channel] = _fit_channel(survey, review, options.has_depth, charted)
-            if fit and (field := _field(survey, fit, charted)):
+            fit, samples[channel] = _fit_channel(survey, review, setting, charted)
+            if fit and channel == main:
+                edges_sd = disagreement_sd(photographs.edges, survey, fit)
+            if fit and (field := _field(survey, fit, edges_sd, charted)):
                 fields[channel], fits[channel] = field, (survey, fit)
     if main not in fields:
         raise InputError(advice.nothing_usable(samples[main].flags))
-    doubts = advice.check_focus(fields[main])
+    agreeing = agreeing_scenes(*fits[main])
+    evident, possible = advice.check_focus(fields[main]), advice.check_faults(fits[main][1].faults)
+    # The pattern is a target, which is focused on with care and is never soft.
+    lacking = 0.0 if model.description.pattern_only else shortfall(*fits[main], setting)
+    doubts += evident or possible or advice.check_scenes(lacking, agreeing)
 
     flags = samples[main].flags.reshape(len(read), -1)
     uses = [
@@ -84,12 +95,12 @@ def estimate_setting(
         fields = {channel: replace(field, one_sided=True) for channel, field in fields.items()}
     measurement = Measurement(
         frames[0].shot.f_number,
-        fields,
-        samples,
+        {channel: fields[channel] for channel in channels if channel in fields},
+        {channel: samples[channel] for channel in channels},
         frames=(*uses, *photographs.unread),
         notes=tuple(notes),
         doubts=tuple(doubts),
-        agreeing_scenes=agreeing_scenes(*fits[main]),
+        agreeing_scenes=agreeing,
     )
     return Estimate(measurement, model)
 
@@ -106,12 +117,16 @@ def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPla
 
 
 def _fit_channel(
-    survey: Survey, review: FrameReview, has_depth: bool, charted: Array
+    survey: Survey, review: FrameReview, setting: Setting, charted: Array
 ) -> tuple[FieldFit | None, MtfSamples]:
     readings = survey.readings
     flags = np.where(readings.flags, readings.flags, review.flags[readings.photo])
     chosen = readings.directions & (flags == 0)[:, None]
-    if fit := fit_field(survey, chosen, has_depth):
+    if survey.model.description.field:
+        fit = fit_field(survey, chosen, setting)
+    else:
+        fit = smooth_field(survey, chosen, setting.has_depth)
+    if fit:
         unfitted = ~readings.directions[:, fit.used.any(0)].any(1)
         reasons = np.where(unfitted, Flag.ONE_DIRECTIONAL, Flag.DEFOCUSED)
         flags = np.where((flags == 0) & ~fit.used.any(1), reasons, flags)
@@ -122,10 +137,15 @@ def _fit_channel(
     return fit, MtfSamples(readings.x_px, readings.y_px, charted, value, sd, flags.astype(np.uint16))
 
 
-def _field(survey: Survey, fit: FieldFit, charted: Array) -> MtfField | None:
+def _field(survey: Survey, fit: FieldFit, edges_sd: Array, charted: Array) -> MtfField | None:
     frequencies = field_frequencies(survey.geometry, charted)
     value = np.where(survey.near(fit.used)[..., None], fit.value, np.nan)
-    sds = {Term.NOISE: fit.sd_random, Term.READING: fit.sd_shared, Term.SUBJECT: survey.subject_sd(value)}
+    sds = {
+        Term.NOISE: fit.sd_random,
+        Term.READING: fit.sd_shared,
+        Term.SUBJECT: survey.subject_sd(value),
+        Term.EDGES: edges_sd,
+    }
     field = assembled(
         survey.geometry,
         frequencies,

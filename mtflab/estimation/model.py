@@ -1,12 +1,14 @@
-"""A trained estimator: its file, and inference through OpenCV, without PyTorch.
+"""A trained CNN: its file, and inference through OpenCV, without PyTorch.
 
 The file is a zip archive of `model.json`, `trunk.onnx`, `head.onnx` and, for fine-tuning, `weights.npz`.
+Version 2 may add `field.onnx` and a coarse view. A version 1 file is one that has neither.
 """
 
 import io
 import threading
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,12 +19,14 @@ from mtflab.core.arrays import Array
 from mtflab.core.atomic import write_atomically
 from mtflab.core.builtin import find_file
 from mtflab.core.errors import InputError, is_out_of_memory
-from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
+from mtflab.estimation.patches import CONDITION_COUNT, VIEW_STEP_PX, Inputs, PatchFormat
 
 DEFAULT_MODEL, PATTERN_MODEL = "default", "pattern"
 MODEL_FILE_NAME = "model.zip"
-FORMAT_VERSION = 1
-TRUNK, HEAD, WEIGHTS = "trunk.onnx", "head.onnx", "weights.npz"
+FORMAT_VERSION = 2
+TRUNK, HEAD, FIELD, WEIGHTS = "trunk.onnx", "head.onnx", "field.onnx", "weights.npz"
+# The field network gives the odds that missed focus, and that shake, took more MTF than each of these.
+FAULT_LOSSES = (0.08, 0.2)
 _DESCRIPTION = "model.json"
 _MOST_BYTES = 2**29
 _PATCHES_AT_ONCE = 16
@@ -41,7 +45,7 @@ class TrainedLens(_Record):
     lens_serial: str | None = None
 
 
-class Calibration(_Record):
+class SdCalibration(_Record):
     """Measured on photographs and lenses that training never saw. Each tuple runs over the frequencies."""
 
     bias: tuple[float, ...]  # how far large pools read high, over the predicted error
@@ -51,6 +55,13 @@ class Calibration(_Record):
     own_blur: tuple[float, ...]  # reading of finished photographs over that of the same, much reduced
 
 
+class FieldCalibration(_Record):
+    """Measured likewise, on whole groups of photographs."""
+
+    sd_scale: float = Field(default=1.0, gt=0)
+    shared_share: float = Field(default=0.7, ge=0, le=1)  # of the variance, what all places share
+
+
 class Description(_Record):
     format_version: int = FORMAT_VERSION
     architecture: str
@@ -58,9 +69,17 @@ class Description(_Record):
     rotated: bool
     nyquist_fractions: tuple[float, ...] = Field(min_length=1)
     largest_group: int = Field(ge=1)
-    calibration: Calibration
+    calibration: SdCalibration
     trained_lenses: tuple[TrainedLens, ...] = ()
     pattern_only: bool = False  # its latest training showed no photographs
+    view_px: int = Field(default=0, ge=0, le=1024, multiple_of=4 * VIEW_STEP_PX)
+    field: FieldCalibration | None = None  # without a field network, a Gaussian process fits the field
+
+
+class RawReadings(NamedTuple):
+    mtf: Array  # (pool or place, direction, frequency)
+    sd: Array
+    faults: Array  # logits, with missed focus and shake on the second axis. Empty without a field network
 
 
 class Model:
@@ -68,31 +87,44 @@ class Model:
 
     def __init__(self, name: str, description: Description, parts: dict[str, bytes]) -> None:
         self.name, self.description, self.parts = name, description, parts
-        self.patch_format = PatchFormat(description.patch_px, description.rotated)
+        self.patch_format = PatchFormat(description.patch_px, description.rotated, description.view_px)
         self._networks = threading.local()
-        blank = np.ones((1, 1, description.patch_px, description.patch_px), np.float32)
-        trial = self.evidence(blank, np.eye(1, CONDITION_COUNT, dtype=np.float32))
+        patch, view = (
+            np.ones((1, 1, side, side), np.float32)
+            for side in (description.patch_px, description.view_px // VIEW_STEP_PX)
+        )
+        trial = self.evidence(patch, np.eye(1, CONDITION_COUNT, dtype=np.float32), view)
         self.evidence_size = trial.shape[1]
         lengths = {len(values) for values in description.calibration.model_dump().values()}
         if lengths != {len(description.nyquist_fractions)} or not np.isfinite(self.read(trial)).all():
             raise ValueError("the networks do not fit their description")
+        if description.field:
+            self._network(FIELD)
 
-    def evidence(self, patches: Array, conditions: Array) -> Array:
-        """(patch, feature), from (patch, 1, row, column) and (patch, condition)."""
+    def evidence(self, patches: Array, conditions: Array, views: Array | None = None) -> Array:
+        """(patch, feature), from the parts of `Inputs`."""
         trunk, batches = self._network(TRUNK), []
         for start in range(0, len(patches), _PATCHES_AT_ONCE):
-            trunk.setInput(patches[start : start + _PATCHES_AT_ONCE], "patches")
-            trunk.setInput(conditions[start : start + _PATCHES_AT_ONCE], "conditions")
+            for name, values in zip(Inputs._fields, (patches, conditions, views), strict=True):
+                if values is not None and values.size:
+                    trunk.setInput(values[start : start + _PATCHES_AT_ONCE], name)
             batches.append(trunk.forward().copy())
         return np.concatenate(batches)
 
-    def read(self, pools: Array) -> tuple[Array, Array]:
-        """(MTF, sd), each (pool, direction, frequency)."""
+    def read_raw(self, pools: Array) -> RawReadings:
+        """As the head gives them, without the calibration."""
         # The last entry counts the patches. A larger pool than any trained on is read as the largest.
         shrink = np.minimum(self.description.largest_group / pools[:, -1:], 1)
-        head = self._network(HEAD)
-        head.setInput((pools * shrink).astype(np.float32))
-        mtf, sd = head.forward(["mtf", "sd"])
+        return self._run(HEAD, pools * shrink)
+
+    def read_field(self, cues: Array) -> RawReadings:
+        """Faults are (place, focus/shake, loss), for each of `FAULT_LOSSES`."""
+        mtf, sd, faults = self._run(FIELD, cues)
+        return RawReadings(np.clip(mtf, 0, 1), sd, faults)
+
+    def read(self, pools: Array) -> tuple[Array, Array]:
+        """(MTF, sd), each (pool, direction, frequency)."""
+        mtf, sd, _ = self.read_raw(pools)
         calibration = self.description.calibration
         # Pooling favours the crispest scene. A single patch has none to favour.
         pooled = np.clip((pools[:, -1:, None] - 1) / (_FULL_POOL - 1), 0, 1)
@@ -100,8 +132,8 @@ class Model:
             calibration.sd_scale
         )
 
-    def with_calibration(self, calibration: Calibration) -> "Model":
-        return Model(self.name, self.description.model_copy(update={"calibration": calibration}), self.parts)
+    def described(self, **changes: object) -> "Model":
+        return Model(self.name, self.description.model_copy(update=changes), self.parts)
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()
@@ -110,6 +142,14 @@ class Model:
             for name, content in {_DESCRIPTION: description, **self.parts}.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         write_atomically(path, buffer.getvalue())
+
+    def _run(self, part: str, rows: Array) -> RawReadings:
+        network = self._network(part)
+        network.setInput(rows.astype(np.float32))
+        if self.description.field:
+            return RawReadings(*(one.copy() for one in network.forward(RawReadings._fields)))
+        mtf, sd = network.forward(["mtf", "sd"])
+        return RawReadings(mtf.copy(), sd.copy(), np.empty((len(rows), 0)))
 
     def _network(self, part: str) -> cv2.dnn.Net:
         """An OpenCV network holds its inputs, so every thread needs its own."""
@@ -127,8 +167,9 @@ def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
         text = parts[_DESCRIPTION]
         if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
             raise InputError(f"{path} has model format {version}; this mtflab reads {FORMAT_VERSION}.")
-        networks = {part: parts[part] for part in (TRUNK, HEAD, WEIGHTS)}
-        return Model(str(name), Description.model_validate_json(text), networks)
+        description = Description.model_validate_json(text)
+        wanted = (TRUNK, HEAD, WEIGHTS, *([FIELD] if description.field else []))
+        return Model(str(name), description, {part: parts[part] for part in wanted})
     except (KeyError, ValueError, cv2.error) as error:
         if is_out_of_memory(error):
             raise

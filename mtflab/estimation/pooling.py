@@ -6,7 +6,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.estimation.model import Model
-from mtflab.estimation.readings import Readings, Slots
+from mtflab.estimation.readings import PatchReadings, Slots
 
 # Sharpness is the mean MTF over these fractions of Nyquist, where lenses differ most.
 _SHARPNESS_FRACTIONS = (0.12, 0.4)
@@ -33,7 +33,7 @@ def sharpness(values: Array, model: Model) -> Array:
     return values[..., (low <= fractions) & (fractions <= high)].mean(-1)
 
 
-def read_singly(readings: Readings, model: Model) -> tuple[Array, Array]:
+def read_singly(readings: PatchReadings, model: Model) -> tuple[Array, Array]:
     """(MTF, sd) of each patch alone, as (patch, direction, frequency). NaN where it has no detail."""
     planes = np.full(
         (2, len(readings.flags), 2, len(model.description.nyquist_fractions)), np.nan, np.float32
@@ -44,7 +44,7 @@ def read_singly(readings: Readings, model: Model) -> tuple[Array, Array]:
     return planes[0], planes[1]
 
 
-def cells_of(readings: Readings, slots: Slots, on_long_side: int) -> Array:
+def cells_of(readings: PatchReadings, slots: Slots, on_long_side: int) -> Array:
     """The index of each patch's cell, in a grid of near-square blocks of slots."""
     row, column = np.unravel_index(readings.slot, slots.shape)
     rows, columns = (
@@ -63,7 +63,7 @@ def cells_on_long_side(used_count: int, slots: Slots, model: Model) -> int:
 
 
 def pool(
-    readings: Readings, keys: Array, chosen: Array, direction: int, weights: Array, model: Model
+    readings: PatchReadings, keys: Array, chosen: Array, direction: int, weights: Array, model: Model
 ) -> Pools:
     """Sum the `chosen` patches by key. Each pool lies where its patches do, on average, under `weights`."""
     order = np.flatnonzero(chosen)[np.argsort(keys[chosen], kind="stable")]

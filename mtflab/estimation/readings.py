@@ -1,4 +1,4 @@
-"""Cuts patches from a photograph, screens them and passes them through the network's trunk."""
+"""Cuts patches from a photograph, screens them and passes them through the CNN's trunk."""
 
 import math
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.estimation.haze import haze_level
 from mtflab.estimation.model import Model
-from mtflab.estimation.patches import Sampling
-from mtflab.estimation.screening import Verdict, screen
+from mtflab.estimation.patches import Inputs, PatchFormat, SitePattern, halved
+from mtflab.estimation.screening import Screening, screen
 from mtflab.frames.frame import FULL_COLOUR, Frame
 
 _BORDER_PX = 12  # some cameras leave dead rows and columns inside the visible area
 _LEAST_STRIDE = 0.6  # of a patch
 _SLOTS_AT_ONCE = 48
 _SAMPLES_ON_SHORT_SIDE = 150
-_SAMPLINGS = {1: Sampling.QUARTER, 2: Sampling.QUINCUNX, 4: Sampling.EVERY_PIXEL}
+_SAMPLINGS = {1: SitePattern.QUARTER, 2: SitePattern.QUINCUNX, 4: SitePattern.EVERY_PIXEL}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Slots:
 
 
 @dataclass(frozen=True)
-class Readings:
+class PatchReadings:
     """One row per patch, rejected ones included."""
 
     photo: Array  # index of the photograph
@@ -66,33 +66,34 @@ class Readings:
     evidence: Array  # (patch, feature); zero if screened out
 
     @classmethod
-    def joined(cls, parts: Sequence["Readings"]) -> "Readings":
+    def joined(cls, parts: Sequence["PatchReadings"]) -> "PatchReadings":
         return cls(*(np.concatenate([getattr(part, one.name) for part in parts]) for one in fields(cls)))
 
 
-def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Model) -> Readings:
-    cutter, count = _Cutter(frame, channel, model.patch_format.window_px), math.prod(slots.shape)
+def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Model) -> PatchReadings:
+    cutter, count = _Cutter(frame, channel, model.patch_format), math.prod(slots.shape)
     # The pattern's model has learnt that print is never black.
     haze = 0.0 if model.description.pattern_only else haze_level(cutter.sparse_samples())
 
-    def read_some(start: int) -> Readings:
+    def read_some(start: int) -> PatchReadings:
         indices = np.arange(start, min(start + _SLOTS_AT_ONCE, count))
         cuts = [cutter.best_near(slots, index) for index in indices.tolist()]
         prepared = [
-            model.patch_format.prepare(cut.window - haze, cutter.sampling, cut.radial_deg)
+            model.patch_format.prepare(
+                cut.window - haze, cutter.sampling, cut.radial_deg, cutter.view(cut, haze)
+            )
             for cut in cuts
-            if not cut.verdict.flag
+            if not cut.screening.flag
         ]
-        flags = np.array([cut.verdict.flag for cut in cuts], np.uint16)
+        flags = np.array([cut.screening.flag for cut in cuts], np.uint16)
         evidence = np.zeros((len(cuts), model.evidence_size), np.float32)
         if prepared:
-            patches, conditions = map(np.stack, zip(*prepared, strict=True))
-            evidence[flags == 0] = model.evidence(patches[:, None], conditions)
+            evidence[flags == 0] = model.evidence(*Inputs.joined(prepared))
         x_px, y_px = np.array([(cut.x_px, cut.y_px) for cut in cuts], float).T
-        directions = np.array([cut.verdict.directions for cut in cuts])
-        return Readings(np.full(len(cuts), photo), indices, x_px, y_px, flags, directions, evidence)
+        directions = np.array([cut.screening.directions for cut in cuts])
+        return PatchReadings(np.full(len(cuts), photo), indices, x_px, y_px, flags, directions, evidence)
 
-    return Readings.joined(list(map_ahead(read_some, range(0, count, _SLOTS_AT_ONCE))))
+    return PatchReadings.joined(list(map_ahead(read_some, range(0, count, _SLOTS_AT_ONCE))))
 
 
 @dataclass(frozen=True)
@@ -101,12 +102,13 @@ class _Cut:
     y_px: int
     radial_deg: float
     window: Array
-    verdict: Verdict
+    screening: Screening
 
 
 class _Cutter:
-    def __init__(self, frame: Frame, channel: str, window_px: int) -> None:
-        sites = frame.sensor.sites(channel)
+    def __init__(self, frame: Frame, channel: str, patch_format: PatchFormat) -> None:
+        sites, window_px = frame.sensor.sites(channel), patch_format.window_px
+        self._sites, self._view_px = sites, patch_format.view_px
         self.sampling, self._window_px = _SAMPLINGS[len(sites)], window_px
         self._first_row, self._first_column = sites[0]
         self._centre_px = frame.sensor.geometry.centre_px
@@ -127,18 +129,32 @@ class _Cutter:
         )
         return (self._pixels[rows, columns] - self._black[0, 0]) * self._gain[0, 0]
 
+    def view(self, cut: _Cut, haze: float) -> Array | None:
+        """The patch's surroundings. By the frame's border they lie to one side of it."""
+        if not self._view_px:
+            return None
+        top, left = (
+            max(min(middle - self._view_px // 2, side - _BORDER_PX - self._view_px), _BORDER_PX) // 2 * 2
+            for middle, side in zip((cut.y_px, cut.x_px), self._pixels.shape, strict=True)
+        )
+        part, total = self._pixels[top : top + self._view_px, left : left + self._view_px], np.float32(0)
+        for row, column in self._sites:
+            at = (row - self._first_row) % 2, (column - self._first_column) % 2
+            total = total + (part[row::2, column::2] - self._black[at]) * self._gain[at]
+        return halved(halved(np.asarray(total))) / len(self._sites) - haze
+
     def best_near(self, slots: Slots, index: int) -> _Cut:
         """The slot's own patch or, where slots are roomy and that one says nothing, another from the slot."""
         row, column = divmod(index, slots.shape[1])
         x_px, y_px = slots.x_px[column], slots.y_px[row]
         first = self._cut(x_px, y_px)
         room = (slots.stride_px - self._window_px) / 2
-        if first.verdict.flag and room > self._window_px / 4:
+        if first.screening.flag and room > self._window_px / 4:
             for shift in (-room, room):
                 other = self._cut(
                     np.clip(x_px + shift, *slots.x_px[[0, -1]]), np.clip(y_px + shift, *slots.y_px[[0, -1]])
                 )
-                if not other.verdict.flag:
+                if not other.screening.flag:
                     return other
         return first
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.estimation.patches import Sampling
+from mtflab.estimation.patches import SitePattern
 from mtflab.frames.frame import CLIPPED_SHARE
 from mtflab.results.mtf import Flag
 
@@ -26,17 +26,17 @@ _CURVATURE = np.array([1, -2, 1], np.float32) / np.float32(np.sqrt(6))
 _MEDIAN_OF_MAGNITUDE = 0.6745  # of a unit Gaussian
 
 
-class Verdict(NamedTuple):
+class Screening(NamedTuple):
     flag: int
     directions: tuple[bool, bool] = (False, False)  # sagittal, meridional
 
 
-def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
+def screen(window: Array, sampling: SitePattern, radial_deg: float) -> Screening:
     """`window` holds linear values, 0 to 1, and begins on a pixel of the channel."""
     samples = np.ascontiguousarray(window[::2, ::2])
-    sites = [samples] if sampling is Sampling.QUARTER else [samples, window[1::2, 1::2]]
+    sites = [samples] if sampling is SitePattern.QUARTER else [samples, window[1::2, 1::2]]
     if max(np.count_nonzero(site >= CLIPPED_SHARE) for site in sites) > _MOST_CLIPPED_SHARE * samples.size:
-        return Verdict(Flag.SATURATED)
+        return Screening(Flag.SATURATED)
     along_x, along_y, power = _slopes(samples)
     # Scenes have least at the sampling limit of both axes at once, and noise has as much there as anywhere.
     finest = np.abs(cv2.sepFilter2D(samples, -1, _CURVATURE, _CURVATURE)[1:-1:3, 1:-1:3]).ravel()
@@ -45,12 +45,12 @@ def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
     )
     detail, mean = cv2.mean(power)[0] - noise, cv2.mean(samples)[0]
     if mean < _DARKEST or detail < max((_LEAST_CONTRAST * mean) ** 2, 0.25 * noise):
-        return Verdict(Flag.FEATURELESS)
+        return Screening(Flag.FEATURELESS)
     # With less light than noise, what looks like detail is the sensor's banding.
     if detail < _LEAST_DETAIL_TO_NOISE * noise or mean**2 < noise / _NOISE_GAIN:
-        return Verdict(Flag.NOISY)
+        return Screening(Flag.NOISY)
     if _is_point_like(samples, detail, noise):
-        return Verdict(Flag.POINT_LIKE)
+        return Screening(Flag.POINT_LIKE)
     outward = cv2.addWeighted(
         along_x, np.cos(np.radians(radial_deg)), along_y, np.sin(np.radians(radial_deg)), 0
     )
@@ -62,7 +62,7 @@ def screen(window: Array, sampling: Sampling, radial_deg: float) -> Verdict:
         )
         for sign in (-1, 1)
     )
-    return Verdict(0 if sagittal or meridional else Flag.ONE_DIRECTIONAL, (sagittal, meridional))
+    return Screening(0 if sagittal or meridional else Flag.ONE_DIRECTIONAL, (sagittal, meridional))
 
 
 def _slopes(samples: Array) -> tuple[Array, Array, Array]:

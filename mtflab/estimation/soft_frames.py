@@ -8,7 +8,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.estimation.model import Model
 from mtflab.estimation.pooling import cells_of, pool, sharpness
-from mtflab.estimation.readings import Readings, Slots
+from mtflab.estimation.readings import PatchReadings, Slots
 from mtflab.results.mtf import Flag
 from mtflab.stats.frame_effects import Contrasts, streak
 
@@ -16,7 +16,7 @@ _CELLS_ON_LONG_SIDE = 6
 # Scenes alone make photographs differ by up to a fifth.
 _LEAST_SHARPNESS_RATIO, _LEAST_DEFICIT = 0.72, 0.06
 _GOOD_QUANTILE = 0.75
-_PHOTOS_PER_WEEDED = 25  # in each round, so that a large set needs few rounds
+_PHOTOS_PER_REJECTED = 25  # in each round, so that a large set needs few rounds
 SHAKEN_STREAK = 0.12
 
 
@@ -29,7 +29,7 @@ class FrameReview:
     streaks: Array  # how much sharper it is one way across the sensor than at right angles, everywhere
 
 
-def review_frames(readings: Readings, slots: Slots, geometry: Geometry, model: Model) -> FrameReview:
+def review_frames(readings: PatchReadings, slots: Slots, geometry: Geometry, model: Model) -> FrameReview:
     photo_count, cells = readings.photo.max() + 1, cells_of(readings, slots, _CELLS_ON_LONG_SIDE)
     cell_count = cells.max() + 1
     table, phi = np.full((photo_count * cell_count, 2), np.nan), np.zeros(photo_count * cell_count)
@@ -42,10 +42,10 @@ def review_frames(readings: Readings, slots: Slots, geometry: Geometry, model: M
     table, phi = table.reshape(photo_count, cell_count, 2), phi.reshape(photo_count, cell_count)
 
     vectors = np.array([streak(one, at) for one, at in zip(table, phi, strict=True)])
-    return FrameReview(*_weed(Contrasts.unshared(table[..., None]), vectors), np.abs(vectors))
+    return FrameReview(*_reject_worst(Contrasts.unshared(table[..., None]), vectors), np.abs(vectors))
 
 
-def _weed(table: Contrasts, streaks: Array) -> tuple[Array, Array]:
+def _reject_worst(table: Contrasts, streaks: Array) -> tuple[Array, Array]:
     """(flags, ratios). The worst goes first, so that a bad photograph changes no verdict on the others."""
     flags, all_ratios = np.zeros(len(streaks), int), np.full(len(streaks), np.nan)
     while True:
@@ -58,5 +58,5 @@ def _weed(table: Contrasts, streaks: Array) -> tuple[Array, Array]:
         bad = np.flatnonzero((shaken | (ratios < _LEAST_SHARPNESS_RATIO)) & (deficits > _LEAST_DEFICIT))
         if not len(bad):
             return flags, all_ratios
-        worst = bad[np.argsort(ratios[bad])[: 1 + len(kept) // _PHOTOS_PER_WEEDED]]
+        worst = bad[np.argsort(ratios[bad])[: 1 + len(kept) // _PHOTOS_PER_REJECTED]]
         flags[kept[worst]] = np.where(shaken[worst], Flag.SHAKEN, Flag.DEFOCUSED)

@@ -1,4 +1,4 @@
-"""The patches that a field is fitted to, and the fit."""
+"""The patches that a field is fitted to, and what the two ways of fitting it share."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.estimation.model import Model
 from mtflab.estimation.pooling import read_singly, sharpness
-from mtflab.estimation.readings import Readings, Slots
+from mtflab.estimation.readings import PatchReadings, Slots
 from mtflab.stats.bases import field_places
 
 LEAST_PATCHES = 6
@@ -27,13 +27,14 @@ class FieldFit:
     sd_random: Array
     sd_shared: Array
     used: Array  # (patch, direction)
+    faults: Array | None = None  # (focus/shake, loss): the probability of each of `FAULT_LOSSES`
 
 
 class Survey:
     """The patches of one channel in a group of photographs. Places are (x, y) in corner distances."""
 
     def __init__(
-        self, readings: Readings, scenes: Array, slots: Slots, geometry: Geometry, model: Model
+        self, readings: PatchReadings, scenes: Array, slots: Slots, geometry: Geometry, model: Model
     ) -> None:
         """`scenes` numbers each photograph's view. Repeats of one view share that view's error."""
         self.readings, self.slots, self.geometry, self.model = readings, slots, geometry, model

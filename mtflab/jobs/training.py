@@ -2,7 +2,7 @@
 
 import importlib.util
 import json
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,19 @@ from mtflab.estimation.model import MODEL_FILE_NAME, Model, TrainedLens, load_mo
 from mtflab.jobs.loading import Results, load, source_list
 from mtflab.jobs.output.placing import anything, check_free, drafting, nothing
 from mtflab.training.calibrating import calibrate
+from mtflab.training.lenses import find_designs
 from mtflab.training.pairs import Pairs
-from mtflab.training.recorded import recorded_blurs
-from mtflab.training.scenes import Photo, find_photos, read_photo
+from mtflab.training.recorded import recorded_fields
+from mtflab.training.scenes import find_photos, read_photo
+from mtflab.training.stock import Material, Stock
 
 STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
 _RECORD_FILE = "training.json"
 _MOST_STEPS = 100_000_000
-_PLAIN_STEPS = 3_000
-_HOLD_OUT_EVERY = 7
+_HOLD_OUT_EVERY, _HOLD_OUT_DESIGN_EVERY = 7, 5
+_STEPS_PER_SHOOT, _MOST_SHOOTS = 2, 5_000
+_DEFAULT_ARCHITECTURE = "two-view"
+_GROWTH = ("compact", "two-view")  # the second can start from the trunk of the first
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
 # With less than this, the measured bias is mostly chance, and subtracting it shifts every chart.
 _STEPS_TO_CALIBRATE, _HELD_OUT_TO_CALIBRATE = 500, 5
@@ -31,6 +35,7 @@ def train(
     photos: Path | str | None,
     out: Path | str,
     *,
+    designs: Path | str | None = None,
     runs: Results = (),
     start_from: Path | str | None = None,
     architecture: str | None = None,
@@ -48,12 +53,15 @@ def train(
         With None, the model is for the Joshi pattern alone.
     out : path
         A folder for the model and its checkpoint.
+    designs : path, optional
+        A folder of ray-traced lens designs, which join the model lenses. Every fifth is held out.
     runs : Result, path, or a list of them
-        Bench results, whose PSFs join the synthetic ones.
+        Bench results, whose PSFs join them too.
     start_from : path or str, optional
-        A model to fine-tune. `default` is the shipped one.
+        A model to fine-tune. `default` is the shipped one. A `compact` model may also be the start of a
+        `two-view` one, which then trains at the full rate.
     architecture : str, optional
-        `compact` or `paper`.
+        `two-view`, `compact` or `paper`.
     steps : int, optional
         By default 30,000, or 2,000 to fine-tune.
     seed : int
@@ -72,19 +80,28 @@ def train(
     import torch
 
     from mtflab.training.exporting import export_model, load_weights
+    from mtflab.training.field_training import train_field
     from mtflab.training.recipes import RECIPES
-    from mtflab.training.trainer import History, Trainer
+    from mtflab.training.trainer import Trainer, TrainingHistory, read_checkpoint
 
     out, base = Path(out).expanduser(), None if start_from is None else load_model(start_from)
-    architecture = architecture or (base.description.architecture if base else "compact")
-    if architecture not in RECIPES:
-        raise InputError(f"There is no architecture '{architecture}'. Choose {' or '.join(RECIPES)}.")
-    if base and architecture != base.description.architecture:
-        raise InputError(f"Model {base.name} is {base.description.architecture}: leave out --architecture.")
+    if architecture and architecture not in RECIPES:
+        raise InputError(f"There is no architecture '{architecture}'. Choose one of {', '.join(RECIPES)}.")
     if (steps is not None and not 1 <= steps <= _MOST_STEPS) or not 0 <= seed < 2**62:
         raise InputError(f"--steps must be 1 to {_MOST_STEPS:,}, and --seed a whole number from 0 to 2^62.")
     with drafting(out) as draft:
         checkpoint = _checkpoint_in(out, resume)
+        stored = read_checkpoint(checkpoint) if resume else None
+        # A run keeps its architecture, whatever a later release has made the default.
+        usual = base.description.architecture if base else _DEFAULT_ARCHITECTURE
+        usual = stored.history.settings["architecture"] if stored else usual
+        architecture = architecture or usual
+        is_fine_tuning = base is not None and base.description.architecture == architecture
+        if base and not is_fine_tuning and (base.description.architecture, architecture) != _GROWTH:
+            raise InputError(
+                f"Model {base.name} is {base.description.architecture}: leave out --architecture."
+            )
+        design_paths = [] if designs is None else find_designs(Path(designs).expanduser())
         paths = [] if photos is None else find_photos(Path(photos).expanduser())
         if len(paths) == 1:
             raise InputError(
@@ -96,57 +113,79 @@ def train(
         torch.manual_seed(seed)
         recipe = RECIPES[architecture]
         network = recipe.network_class()
-        if base:
+        if base and not stored:
             load_weights(network, base)
-            lenses += base.description.trained_lenses
+        lenses += base.description.trained_lenses if base else ()
         settings = {
             "architecture": architecture,
             "seed": seed,
             "photographs": [path.name for path in paths],
+            "designs": [path.name for path in design_paths],
             "runs": [result.provenance.created_at for result in results],
             "starting model": base and Path(base.name).name,
         }
-        trainer = Trainer(recipe, network, History(settings), _FINE_TUNING_RATE if base else 1)
-        if resume:
-            trainer.resume(checkpoint)
-        planned = trainer.history.settings.get("steps", STEPS_TO_FINE_TUNE if base else STEPS_FROM_SCRATCH)
+        rate_scale = _FINE_TUNING_RATE if is_fine_tuning else 1
+        trainer = Trainer(recipe, network, TrainingHistory(settings), rate_scale)
+        if stored:
+            trainer.resume(stored)
+        planned = trainer.history.settings.get(
+            "steps", STEPS_TO_FINE_TUNE if is_fine_tuning else STEPS_FROM_SCRATCH
+        )
         steps = trainer.history.settings["steps"] = steps or planned
         if (done := len(trainer.history.losses)) > steps:
             progress.note(f"The run has already made {done} steps, so it is exported as it stands.")
         with progress.task("Reading photographs and runs"):
             pictures = [read_photo(path) for path in paths]
-            recorded = recorded_blurs(results, seed)
-        held_out = pictures[::_HOLD_OUT_EVERY]
-        del pictures[::_HOLD_OUT_EVERY]
-        progress.note(f"Training on {trainer.device}: {len(pictures)} photographs, {len(held_out)} held out.")
+            material, held_out = _split(Material(pictures, design_paths, recorded_fields(results)))
+        progress.note(
+            f"Training on {trainer.device}, with {len(material.photos)} photographs and "
+            f"{len(material.designs)} designs. {len(held_out.photos)} photographs are held out."
+        )
         if not paths:
             progress.note("Without PHOTOS, the model will read the Joshi pattern and refuse other subjects.")
 
-        plain_steps = 0 if base else _PLAIN_STEPS
-        pairs = Pairs(pictures, network.patch_format, network.nyquist_fractions, seed, recorded, plain_steps)
+        pairs = Pairs(Stock(material, seed), network.patch_format, network.nyquist_fractions)
         trainer.run(pairs, steps, checkpoint, progress)
+        stock = Stock(material, seed + 2, all_round=True)
+        shoots = min(-(-max(steps, done) // _STEPS_PER_SHOOT), _MOST_SHOOTS)
+        train_field(network, architecture, stock, shoots, rate_scale, out, progress)
         with progress.task("Calibrating the errors"):
             model = export_model(network, architecture, list(dict.fromkeys(lenses)), pattern_only=not paths)
             model, scores = _calibrated(model, base, held_out, seed, steps, progress)
         model.save(draft.files / MODEL_FILE_NAME)
-        record = {"format_version": 1, "held_out": [photo.name for photo in held_out], "mean_error": scores}
+        record = {
+            "format_version": 1,
+            "held_out": [photo.name for photo in held_out.photos],
+            "mean_error": scores,
+        }
         draft.write({_RECORD_FILE: json.dumps(record | vars(trainer.history))})
         draft.place_measurement(anything if resume else nothing, progress)
     return out / MODEL_FILE_NAME
 
 
+def _split(material: Material) -> tuple[Material, Material]:
+    """To train on, and held out. Too few designs to spare one are used for both."""
+    photos, designs = list(material.photos), list(material.designs)
+    held_out = Material(photos[::_HOLD_OUT_EVERY], material.designs)
+    del photos[::_HOLD_OUT_EVERY]
+    if len(designs) >= _HOLD_OUT_DESIGN_EVERY:
+        held_out = replace(held_out, designs=designs[::_HOLD_OUT_DESIGN_EVERY])
+        del designs[::_HOLD_OUT_DESIGN_EVERY]
+    return Material(photos, designs, material.recorded), held_out
+
+
 def _calibrated(
-    model: Model, base: Model | None, held_out: Sequence[Photo], seed: int, steps: int, progress: Progress
+    model: Model, base: Model | None, held_out: Material, seed: int, steps: int, progress: Progress
 ) -> tuple[Model, dict[str, float]]:
     """The model, and its errors on the held-out photographs if those were measured."""
-    if steps < _STEPS_TO_CALIBRATE or 0 < len(held_out) < _HELD_OUT_TO_CALIBRATE:
+    if steps < _STEPS_TO_CALIBRATE or 0 < len(held_out.photos) < _HELD_OUT_TO_CALIBRATE:
         least_photos = (_HELD_OUT_TO_CALIBRATE - 1) * _HOLD_OUT_EVERY + 1
         lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {least_photos} photographs"
-        if base:
+        if base and base.description.architecture == model.description.architecture:
             progress.note(f"{lack}, so that of the starting model is kept.")
-            return model.with_calibration(base.description.calibration), {}
+            return model.described(calibration=base.description.calibration, field=base.description.field), {}
         progress.note(f"{lack}, so trust neither this model's figures nor their sd.")
-    return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 10, 2, 200)))
+    return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 30, 2, 200)))
 
 
 def _checkpoint_in(out: Path, resume: bool) -> Path:

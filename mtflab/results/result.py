@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 
     from mtflab.report.notebook import Chart
 
+# Missed focus, shake and soft subjects lower an estimate, and two scenes may suffer alike by chance.
+SCENES_TO_FAIL = 3
+
 
 @dataclass(frozen=True)
 class Provenance:

@@ -1,14 +1,17 @@
 """Measures a model's errors on held-out photographs and fresh lenses, so that its `_sd` can be honest."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.estimation.model import Model
+from mtflab.estimation.cues import cues_at
+from mtflab.estimation.model import FieldCalibration, Model
+from mtflab.estimation.pooling import sharpness
 from mtflab.training.pairs import Pairs
-from mtflab.training.scenes import Photo, photo_scene
+from mtflab.training.scenes import photo_scene
+from mtflab.training.shoots import Shoots, questions
+from mtflab.training.stock import Material, Stock
 
 _POOL, _GROUP = 8, 48
 _COVERAGE = 0.95
@@ -16,29 +19,58 @@ _FAR_DOWNSCALE = 2.5  # beyond the least one: leaves little of a photograph's ow
 _SETTLED_STEP = 200  # by then the windows of scenes and lenses are full
 
 
-def calibrate(model: Model, photos: Sequence[Photo], seed: int, count: int) -> tuple[Model, dict[str, float]]:
+def calibrate(model: Model, held_out: Material, seed: int, count: int) -> tuple[Model, dict[str, float]]:
     """The calibrated model, and its mean absolute errors. `count` groups go into each figure."""
-    pairs = Pairs(photos, model.patch_format, model.description.nyquist_fractions, seed)
+    pairs = Pairs(Stock(held_out, seed), model.patch_format, model.description.nyquist_fractions)
     varied, alike = (_see(model, pairs, scene_count, count) for scene_count in (_GROUP, 1))
-    uncorrected = _errors(model, *varied)
-    bias = uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2))
-    model = _calibrated(model, bias=bias)
+    # A field network has learnt the pools' bias from all the photographs. These few would add their own.
+    if not model.description.field:
+        uncorrected = _errors(model, *varied)
+        model = _calibrated(model, bias=uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2)))
     many, one = _errors(model, *varied), _errors(model, *alike)
     scale = _sd_of(many.of_pools / many.sd)
     # What is still wrong after a whole group is pooled, the Gaussian process cannot average away either.
     shared, with_scene = (_sd_of(some.of_whole / (some.sd.mean(1) * scale)) for some in (many, one))
     scene_sd = np.sqrt(np.maximum(with_scene**2 - shared**2, 0))
-    own_blur = _own_blur(model, pairs, photos, seed, count) if photos else np.ones(len(scale))
+    own_blur = _own_blur(model, pairs, held_out, seed, count) if held_out.photos else np.ones(len(scale))
     scores = {
         "eight_patches_of_eight_scenes": round(float(np.abs(many.of_pools).mean()), 4),
         "eight_patches_of_one_scene": round(float(np.abs(one.of_pools).mean()), 4),
     }
-    return _calibrated(model, sd_scale=scale, shared_sd=shared, scene_sd=scene_sd, own_blur=own_blur), scores
+    model = _calibrated(model, sd_scale=scale, shared_sd=shared, scene_sd=scene_sd, own_blur=own_blur)
+    if model.description.field:
+        field, scores["field"] = _calibrate_field(model, held_out, seed, count)
+        model = model.described(field=field)
+    return model, scores
+
+
+def _calibrate_field(
+    model: Model, held_out: Material, seed: int, count: int
+) -> tuple[FieldCalibration, float]:
+    """The calibration, and the mean absolute error."""
+    shoots, rng = (
+        Shoots(Stock(held_out, seed, all_round=True), model, lambda inputs: model.evidence(*inputs)),
+        np.random.default_rng(seed),
+    )
+    errors, sds = [], []
+    for shoot in map(shoots.shoot, range(count)):
+        (whole,) = questions(shoot, 1, rng)
+        mtf, sd, _ = model.read_field(cues_at(whole.places, whole.evidence, shoot.setting, model))
+        errors.append(mtf - whole.mtf)
+        sds.append(sd)
+    error = float(sharpness(np.abs(errors), model).mean())
+    # (group, place, direction, frequency). What so few pictures have in common is chance, and no fresh error.
+    ratios = np.array(errors) / np.array(sds)
+    ratios -= ratios.mean((0, 1, 2))
+    scale = float(sharpness(_sd_of(ratios), model))
+    ratios = np.clip(ratios / scale, -3, 3)
+    shared = float(sharpness(ratios.mean(1).var((0, 1)) / ratios.var((0, 1, 2)), model))
+    return FieldCalibration(sd_scale=round(scale, 3), shared_share=round(shared, 3)), round(error, 4)
 
 
 def _calibrated(model: Model, **measured: Array) -> Model:
     rounded = {name: tuple(np.round(values.astype(float), 3).tolist()) for name, values in measured.items()}
-    return model.with_calibration(model.description.calibration.model_copy(update=rounded))
+    return model.described(calibration=model.description.calibration.model_copy(update=rounded))
 
 
 def _see(model: Model, pairs: Pairs, scene_count: int, count: int) -> tuple[Array, Array]:
@@ -46,7 +78,7 @@ def _see(model: Model, pairs: Pairs, scene_count: int, count: int) -> tuple[Arra
     evidence, truth = [], []
     for step in range(_SETTLED_STEP, _SETTLED_STEP + count):
         (group,) = pairs.groups(step, 1, _GROUP, scene_count)
-        singles = model.evidence(group.patches, group.conditions)
+        singles = model.evidence(*group.inputs)
         evidence.append(singles.reshape(-1, _POOL, model.evidence_size).sum(1))
         truth.append(group.mtf)
     return np.stack(evidence), np.stack(truth)
@@ -71,17 +103,17 @@ def _sd_of(ratios: Array) -> Array:
     return np.convolve(np.pad(sd, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid")
 
 
-def _own_blur(model: Model, pairs: Pairs, photos: Sequence[Photo], seed: int, count: int) -> Array:
+def _own_blur(model: Model, pairs: Pairs, held_out: Material, seed: int, count: int) -> Array:
     """The reading of photographs at their least downscale, over that of far smaller copies."""
     sums = []
     for extra_downscale in (1.0, _FAR_DOWNSCALE):
         rng = np.random.default_rng(seed)
-        scenes = [photo_scene(photo, rng, extra_downscale, lanczos=True) for photo in photos]
+        scenes = [photo_scene(photo, rng, extra_downscale) for photo in held_out.photos]
         pools = []
         for index in range(count):
             rng = np.random.default_rng([seed, index])
             chosen = [scenes[at] for at in rng.integers(len(scenes), size=_POOL)]
             group = pairs.group(chosen, _SETTLED_STEP, rng)
-            pools.append(model.evidence(group.patches, group.conditions).sum(0))
+            pools.append(model.evidence(*group.inputs).sum(0))
         sums.append(model.read(np.stack(pools))[0].sum((0, 1)))
     return sums[0] / sums[1]

@@ -9,13 +9,13 @@ import numpy as np
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
-from mtflab.estimation.patches import Sampling
+from mtflab.estimation.patches import SitePattern
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.result import Result
 from mtflab.training import blurs, scenes
+from mtflab.training.exposures import Light, RandomCamera, Tiles
 from mtflab.training.formats import COMPACT_FRACTIONS, PAPER_FORMAT
-from mtflab.training.pairs import Pairs
-from mtflab.training.recorded import recorded_blurs
+from mtflab.training.recorded import recorded_fields
 
 MOST_PATCHES = 7_000  # 1 GB
 PROCESSING = (
@@ -40,8 +40,8 @@ def training_patches(
     if not 1 <= count <= MOST_PATCHES or seed < 0:
         raise InputError(f"Ask for 1 to {MOST_PATCHES:,} training patches, with a seed of 0 or more.")
     paths = scenes.find_photos(photos) if photos else []
-    tables, rng = recorded_blurs([result], seed), np.random.default_rng(seed)
-    pairs = Pairs([], PAPER_FORMAT, COMPACT_FRACTIONS, seed)
+    fields, rng = recorded_fields([result]), np.random.default_rng(seed)
+    tiles, camera = Tiles(PAPER_FORMAT), RandomCamera(SensorModel(), SitePattern.QUINCUNX)
     cycles_per_px = np.array(COMPACT_FRACTIONS) / 2
     patches = np.empty((count, PAPER_FORMAT.size_px, PAPER_FORMAT.size_px), np.float32)
     mtf = np.empty((count, 2, len(cycles_per_px)), np.float32)
@@ -49,11 +49,10 @@ def training_patches(
         for index in range(count):
             if index % _PATCHES_PER_SCENE == 0:
                 scene = _random_scene(paths, rng)
-            table, iso = tables[rng.integers(len(tables))], log_uniform(rng, 100, 1600)
-            angle_deg = rng.uniform(0, 45)
-            patches[index], _ = pairs.expose(
-                scene, table, angle_deg, SensorModel(), Sampling.QUINCUNX, iso, rng
-            )
+            table = fields[rng.integers(len(fields))].at(rng.random(), rng.uniform(0, 360))
+            angle_deg, light = rng.uniform(0, 45), Light.random(log_uniform(rng, 100, 1600), rng)
+            window = camera.read_out(tiles.blurred(scene, table, angle_deg, rng)[0], light, rng)
+            patches[index] = PAPER_FORMAT.prepare(window, camera.sampling, angle_deg).patches[0, 0]
             mtf[index] = blurs.table_mtf(table, cycles_per_px)
             advance(1)
     return TrainingPatches(patches, mtf, cycles_per_px / result.sensor.geometry.pitch_mm)

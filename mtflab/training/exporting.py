@@ -1,5 +1,6 @@
 """From a PyTorch network to a model that OpenCV runs, and back."""
 
+import copy
 import io
 import warnings
 from collections.abc import Sequence
@@ -9,9 +10,20 @@ import torch
 from torch import Tensor, nn
 
 from mtflab.core.errors import InputError
-from mtflab.estimation.model import HEAD, TRUNK, WEIGHTS, Calibration, Description, Model, TrainedLens
-from mtflab.estimation.patches import CONDITION_COUNT
-from mtflab.training.network import Network
+from mtflab.estimation.model import (
+    FIELD,
+    HEAD,
+    TRUNK,
+    WEIGHTS,
+    Description,
+    FieldCalibration,
+    Model,
+    RawReadings,
+    SdCalibration,
+    TrainedLens,
+)
+from mtflab.estimation.patches import CONDITION_COUNT, VIEW_STEP_PX
+from mtflab.training.network import Network, TwoViewNetwork
 from mtflab.training.recipes import RECIPES
 from mtflab.training.trainer import npz_bytes
 
@@ -25,25 +37,35 @@ def export_model(
     pattern_only: bool = False,
 ) -> Model:
     """An uncalibrated model: its errors are as the network predicts them."""
-    network.cpu()
+    network = copy.deepcopy(network).cpu()
+    # Half precision costs the figures nothing, and halves the file.
+    halves = {name: value.half() for name, value in network.state_dict().items()}
+    network.load_state_dict(halves)
     size, ones = network.patch_format.size_px, (1.0,) * len(network.nyquist_fractions)
     example = {"patches": torch.ones(2, 1, size, size), "conditions": torch.ones(2, CONDITION_COUNT)}
+    if view := network.patch_format.view_px // VIEW_STEP_PX:
+        example["views"] = torch.ones(2, 1, view, view)
+    outputs = list(RawReadings._fields[: 3 if network.field else 2])
     parts = {
         TRUNK: _onnx_bytes(network.trunk, example, ["evidence"]),
-        HEAD: _onnx_bytes(network.head, {"evidence": network.trunk(**example).detach()}, ["mtf", "sd"]),
-        WEIGHTS: npz_bytes(network.state_dict()),
+        HEAD: _onnx_bytes(network.head, {"evidence": network.trunk(**example).detach()}, outputs),
+        WEIGHTS: npz_bytes(halves),
     }
+    if network.field:
+        parts[FIELD] = _onnx_bytes(network.field, {"cues": torch.ones(2, network.field.cue_count)}, outputs)
     description = Description(
         architecture=architecture,
         patch_px=size,
         rotated=network.patch_format.rotated,
         nyquist_fractions=network.nyquist_fractions,
         largest_group=RECIPES[architecture].largest_group,
-        calibration=Calibration(
+        calibration=SdCalibration(
             bias=(0.0,) * len(ones), sd_scale=ones, shared_sd=ones, scene_sd=ones, own_blur=ones
         ),
         trained_lenses=tuple(trained_lenses),
         pattern_only=pattern_only,
+        view_px=network.patch_format.view_px,
+        field=FieldCalibration() if network.field else None,
     )
     return Model(architecture, description, parts)
 
@@ -51,8 +73,12 @@ def export_model(
 def load_weights(network: Network, model: Model) -> None:
     try:
         with np.load(io.BytesIO(model.parts[WEIGHTS])) as arrays:
-            network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
-    except (ValueError, RuntimeError) as error:
+            weights = {name: torch.from_numpy(value) for name, value in arrays.items()}
+        if isinstance(network, TwoViewNetwork) and not model.description.view_px:
+            network.start_from(weights)
+        else:
+            network.load_state_dict(weights)
+    except (KeyError, ValueError, RuntimeError) as error:
         raise InputError(f"The weights in model {model.name} do not fit its architecture.") from error
 
 

@@ -1,9 +1,11 @@
-"""Momentum with orthogonalised updates (Muon, after Jordan et al., 2024), in single precision for CPUs."""
+"""Momentum with orthogonalised updates (Muon, after Jordan et al., 2024)."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from mtflab.training.hardware import has_bfloat16
 
 _MOMENTUM = 0.95
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # drives every singular value towards 1
@@ -22,7 +24,8 @@ class Muon(torch.optim.Optimizer):
                 gradient = weight.grad.flatten(1)
                 velocity = self.state[weight].setdefault("velocity", torch.zeros_like(gradient))
                 velocity.lerp_(gradient, 1 - _MOMENTUM)
-                update = _orthogonalise(gradient.lerp(velocity, _MOMENTUM))
+                precision = torch.bfloat16 if has_bfloat16(weight.device) else torch.float32
+                update = _orthogonalise(gradient.lerp(velocity, _MOMENTUM).to(precision))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update.reshape(weight.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
 

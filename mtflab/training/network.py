@@ -1,10 +1,11 @@
-"""The shipped network: a small pyramid of contrast-normalised filters, pooled by learned weights.
+"""The CNN: a small pyramid of contrast-normalised filters, pooled by learned weights.
 
 A network is a trunk and a head. The trunk turns each patch into an evidence vector; the evidence of any
 number of patches is summed; the head turns the sum into (MTF, sd), each (direction, frequency).
 """
 
 import math
+from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
@@ -12,13 +13,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
-from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS
+from mtflab.training.field_network import FieldNetwork, residual_blocks
+from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
 
 _FILTER_PX, _FILTER_STRIDE = 8, 4
 _LEAST_VARIANCE = 1e-5
-_POOLS, _POOL_FEATURES = 4, 24
-_WEIGHT_COUNT = 2 * _POOLS
-_FEATURE_COUNT = _WEIGHT_COUNT * _POOL_FEATURES
+_POOL_FEATURES = 24
+_LEVELS = ((48, 3), (96, 1), (128, 1))  # width and kernel
 
 
 class Network(nn.Module):
@@ -26,6 +27,11 @@ class Network(nn.Module):
     nyquist_fractions: ClassVar[tuple[float, ...]]
     trunk: nn.Module
     head: nn.Module
+    field: FieldNetwork | None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.field = None
 
 
 def _whitening_basis() -> Tensor:
@@ -50,18 +56,20 @@ class _Filters(nn.Module):
         self.context = nn.Linear(2, count)
 
     def forward(self, image: Tensor, halved: Tensor) -> Tensor:
-        kernels = (self.coefficients @ self.basis).reshape(-1, 1, _FILTER_PX, _FILTER_PX)
         level = functional.avg_pool2d(halved, _FILTER_PX // 2, _FILTER_STRIDE // 2)
-        if torch.onnx.is_in_onnx_export():
-            constant = torch.tensor(kernels.tolist())
-            return self._by_convolutions(functional.conv2d(image, constant, stride=_FILTER_STRIDE), level)
-        # As a convolution over many channels, and with those last, PyTorch trains this far faster.
-        blocks, kernels = (functional.pixel_unshuffle(x, _FILTER_STRIDE) for x in (image, kernels))
-        responses = functional.conv2d(blocks.contiguous(memory_format=torch.channels_last), kernels)
+        # Faint detail on a bright ground is lost in 16 bits.
+        with torch.autocast(image.device.type, enabled=False):
+            kernels = (self.coefficients @ self.basis).reshape(-1, 1, _FILTER_PX, _FILTER_PX)
+            if torch.onnx.is_in_onnx_export():
+                constant = torch.tensor(kernels.tolist())
+                return self._by_convolutions(functional.conv2d(image, constant, stride=_FILTER_STRIDE), level)
+            # As a convolution over many channels, and with those last, PyTorch trains this far faster.
+            blocks, kernels = (functional.pixel_unshuffle(x, _FILTER_STRIDE) for x in (image, kernels))
+            responses = functional.conv2d(blocks.contiguous(memory_format=torch.channels_last), kernels)
         responses, level = (x.permute(0, 2, 3, 1) for x in (responses, level))
         contrast = torch.linalg.vector_norm(responses.detach(), dim=3, keepdim=True)
         context = self.context(torch.cat(_logarithms(contrast, level), 3))
-        normalised = functional.layer_norm(responses, (len(kernels),), eps=_LEAST_VARIANCE)
+        normalised = functional.layer_norm(responses.to(context.dtype), (len(kernels),), eps=_LEAST_VARIANCE)
         return (normalised + context).abs().sub_(0.8).permute(0, 3, 1, 2)
 
     def _by_convolutions(self, responses: Tensor, level: Tensor) -> Tensor:
@@ -107,59 +115,88 @@ class _Level(nn.Module):
 class _WeightedSums(nn.Module):
     """Sums features over a patch, under weights that say how much each place tells about the lens."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, pools: int) -> None:
         super().__init__()
-        self.features = nn.Conv2d(width, _POOLS * _POOL_FEATURES, 1)
-        self.scores = nn.Conv2d(width, _POOLS, 1)
+        self.features = nn.Conv2d(width, pools * _POOL_FEATURES, 1)
+        self.scores = nn.Conv2d(width, pools, 1)
 
     def forward(self, places: Tensor) -> tuple[Tensor, Tensor]:
-        weights = (10 * torch.tanh(self.scores(places) * 0.1)).exp()
-        count = int(places.shape[2] * places.shape[3])
-        features = self.features(places).reshape(-1, _POOLS, _POOL_FEATURES, count)
-        sums = (features * weights.reshape(-1, _POOLS, 1, count)).mean(3)
+        weights = (10 * torch.tanh(self.scores(places).float() * 0.1)).exp()
+        pools, count = self.scores.out_channels, int(places.shape[2] * places.shape[3])
+        features = self.features(places).reshape(-1, pools, _POOL_FEATURES, count)
+        sums = (features * weights.reshape(-1, pools, 1, count)).mean(3)
         return sums.flatten(1), weights.mean((2, 3))
 
 
-class _Trunk(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.filters = _Filters(32)
-        self.levels = nn.ModuleList([_Level(32, 48, 3), _Level(48, 96, 1), _Level(96, 128, 1)])
-        self.near, self.wide = _WeightedSums(96), _WeightedSums(128)
+def _pyramid(image: Tensor, count: int) -> list[Tensor]:
+    """The image, and `count` halvings of it."""
+    pyramid = [image]
+    for _ in range(count):
+        pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
+    return pyramid
 
-    def forward(self, patches: Tensor, conditions: Tensor) -> Tensor:
-        pyramid = [patches]
-        for _ in range(len(self.levels) + 1):
-            pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
+
+class _Trunk(nn.Module):
+    """`levels` are (width, kernel). With a `view_width`, it reads the coarse view too."""
+
+    def __init__(self, levels: Sequence[tuple[int, int]], pools: Sequence[int], view_width: int = 0) -> None:
+        super().__init__()
+        widths = [32, *(width for width, _ in levels)]
+        self.filters = _Filters(32)
+        self.levels = nn.ModuleList(
+            _Level(inputs, *level) for inputs, level in zip(widths, levels, strict=False)
+        )
+        self.near, self.wide = _WeightedSums(widths[-2], pools[0]), _WeightedSums(widths[-1], pools[1])
+        self.view = _View(view_width, widths[-1], pools[2]) if view_width else None
+
+    def forward(self, patches: Tensor, conditions: Tensor, views: Tensor | None = None) -> Tensor:
+        pyramid = _pyramid(patches, len(self.levels) + 1)
         maps = [self.filters(*pyramid[:2])]
         for depth, level in enumerate(self.levels, 1):
             maps.append(level(maps[-1], *pyramid[depth : depth + 2], conditions))
-        (near, near_weights), (wide, wide_weights) = self.near(maps[-2]), self.wide(maps[-1])
-        return torch.cat([near, wide, near_weights, wide_weights, conditions[:, :1] * 0 + 1], 1)
+        parts = [self.near(maps[-2]), self.wide(maps[-1])]
+        if self.view:
+            parts.append(self.view(views, maps[-1], conditions))
+        sums, weights = zip(*parts, strict=True)
+        return torch.cat([*sums, *weights, conditions[:, :1] * 0 + 1], 1)
+
+
+class _View(nn.Module):
+    """Reads the coarse view, where a halo shows whole, knowing how sharp the patch in its middle is."""
+
+    def __init__(self, width: int, patch_width: int, pools: int) -> None:
+        super().__init__()
+        self.filters, self.patch = _Filters(32), nn.Conv2d(patch_width, 32, 1)
+        self.level, self.sums = _Level(32, width, 1), _WeightedSums(width, pools)
+
+    def forward(self, views: Tensor, patch: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+        pyramid = _pyramid(views, 2)
+        finer = self.filters(*pyramid[:2]) * (1 + self.patch(functional.avg_pool2d(patch, 3)).tanh())
+        return self.sums(self.level(finer, *pyramid[1:], conditions))
 
 
 class _Head(nn.Module):
-    def __init__(self, width: int = 128) -> None:
+    def __init__(self, pools: int, width: int, depth: int, tells_faults: bool) -> None:
         super().__init__()
-        self.first = nn.Linear(_FEATURE_COUNT + _WEIGHT_COUNT + 1, width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(2)
-        )
+        self._pools = pools
+        self.first = nn.Linear(pools * (_POOL_FEATURES + 1) + 1, width)
+        self.blocks = residual_blocks(width, depth)
         self.output = nn.Linear(width, 2 * 2 * len(COMPACT_FRACTIONS))
         nn.init.zeros_(self.output.weight)
         typical = torch.logit(torch.exp(-3.5 * torch.tensor(COMPACT_FRACTIONS))).repeat(2)
         self.output.bias.data = torch.cat([typical, torch.full_like(typical, -2.0)])
+        self.faults = nn.Linear(width, 2) if tells_faults else None
 
-    def forward(self, evidence: Tensor) -> tuple[Tensor, Tensor]:
-        sums, weights = evidence[:, :_FEATURE_COUNT], evidence[:, _FEATURE_COUNT:-1]
-        count = evidence[:, -1:]
-        means = sums.reshape(-1, _WEIGHT_COUNT, _POOL_FEATURES) / weights.reshape(-1, _WEIGHT_COUNT, 1)
+    def forward(self, evidence: Tensor) -> tuple[Tensor, ...]:
+        """(MTF, sd) and, if it tells faults, the logits of missed focus and of shake."""
+        ends = self._pools * _POOL_FEATURES
+        sums, weights, count = evidence[:, :ends], evidence[:, ends:-1], evidence[:, -1:]
+        means = sums.reshape(-1, self._pools, _POOL_FEATURES) / weights.reshape(-1, self._pools, 1)
         hidden = self.first(torch.cat([means.flatten(1), (weights / count).log() * 0.3, 2 / count.sqrt()], 1))
         for block in self.blocks:
             hidden = hidden + block(hidden)
         outputs = self.output(hidden).sigmoid().reshape(-1, 2, 2, len(COMPACT_FRACTIONS))
-        return outputs[:, 0], outputs[:, 1] * 0.5 + 0.002
+        return outputs[:, 0], outputs[:, 1] * 0.5 + 0.002, *([self.faults(hidden)] if self.faults else [])
 
 
 class CompactNetwork(Network):
@@ -168,5 +205,24 @@ class CompactNetwork(Network):
 
     def __init__(self) -> None:
         super().__init__()
-        self.trunk, self.head = _Trunk(), _Head()
+        self.trunk, self.head = _Trunk(_LEVELS, (4, 4)), _Head(8, 128, 2, False)
         self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class TwoViewNetwork(Network):
+    patch_format = TWO_VIEW_FORMAT
+    nyquist_fractions = COMPACT_FRACTIONS
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk, self.head = _Trunk(_LEVELS, (4, 4, 2), 48), _Head(10, 128, 3, True)
+        self.field = FieldNetwork(len(self.nyquist_fractions))
+        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Takes a `CompactNetwork`'s weights. The head ignores the coarse view until it has learnt it."""
+        known, pools = weights["head.first.weight"], len(self.trunk.state_dict()["view.sums.scores.bias"])
+        means, others = known.tensor_split([8 * _POOL_FEATURES], 1)
+        gaps = torch.zeros(len(known), pools * _POOL_FEATURES), torch.zeros(len(known), pools)
+        first = torch.cat([means, gaps[0], others[:, :-1], gaps[1], others[:, -1:]], 1)
+        self.load_state_dict(self.state_dict() | weights | {"head.first.weight": first})

@@ -1,22 +1,29 @@
-"""Sharp material to blur: photographs, dead leaves, flat panes and the Joshi pattern."""
+"""Sharp material to blur: photographs, dead leaves, flat panes, edgeless texture and the Joshi pattern."""
 
-import string
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy import fft
 
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
+from mtflab.estimation.patches import VIEW_STEP_PX, halved
 from mtflab.frames.levels import undo_srgb
 from mtflab.frames.pictures import decode_picture
+from mtflab.optics.dead_leaves import leaf_labels
 from mtflab.optics.joshi import joshi_image
+from mtflab.optics.transfer import FrequencyGrid
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 SMALLEST_PHOTO_PX = 320
-_LARGEST_SCENE_PX = 640
+COARSE_STEP_PX = VIEW_STEP_PX // 2
+_LARGEST_SCENE_PX = 544
 _DRAWN_SCENE_PX = 384
+# Of the contrast of fine detail. Finished pictures differ by about this much, so a network that learns to
+# know a picture again still cannot tell how crisp this copy of it is.
+_CRISPNESS_SD = 0.085
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,22 @@ class Scene:
 
     plane: Array
     drawn: bool = False
+    _padded: dict[int, tuple[Array, Array]] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def oversampling(self) -> int:
         return 2 if self.drawn else 1
+
+    def padded(self, least_side: int, rim: int) -> tuple[Array, Array]:
+        """The plane, mirrored out to `least_side`, and a copy at `COARSE_STEP_PX` with a `rim` around it."""
+        if least_side not in self._padded:
+            step, plane = COARSE_STEP_PX * self.oversampling, self.plane
+            if min(plane.shape) < least_side:
+                plane = np.pad(plane, [(0, max(least_side - side, 0)) for side in plane.shape], "symmetric")
+            plane = plane[: len(plane) // step * step, : plane.shape[1] // step * step]
+            coarse = halved(downscale(plane, step // 2, lanczos=False))
+            self._padded[least_side] = plane, np.pad(coarse, rim, "symmetric")
+        return self._padded[least_side]
 
 
 @dataclass(frozen=True)
@@ -79,21 +98,33 @@ def downscale(plane: Array, factor: float, lanczos: bool) -> Array:
     return np.maximum(cv2.resize(smooth, size, interpolation=cv2.INTER_CUBIC), 0)
 
 
-def photo_scene(
-    photo: Photo, rng: np.random.Generator, extra_downscale: float | None = None, lanczos: bool = False
-) -> Scene:
-    """A random part, colour and scale. Downscaling shrinks the photograph's own blur and sharpening."""
+def photo_scene(photo: Photo, rng: np.random.Generator, extra_downscale: float | None = None) -> Scene:
+    """A random part, colour, scale, angle, tone and crispness. Downscaling shrinks the picture's own blur."""
     height, width = photo.pixels.shape[:2]
+    # Halved by the sensor's own sampling, a picture has true aliasing, as a real scene does.
+    is_fine = extra_downscale is None and rng.random() < 0.1
+    lanczos = extra_downscale is not None or rng.random() < 0.15
     if extra_downscale is None:
-        extra_downscale = 1.0 if rng.random() < 0.5 else log_uniform(rng, 1.2, 2.6)
+        extra_downscale = 1.0 if is_fine or rng.random() < 0.5 else log_uniform(rng, 1.1, 2.2)
     factor = min(photo.least_downscale * extra_downscale, min(height, width) / 200)
-    rows, columns = (min(side, int(_LARGEST_SCENE_PX * factor)) for side in (height, width))
+    reach = int((2 * _DRAWN_SCENE_PX if is_fine else _LARGEST_SCENE_PX) * factor)
+    rows, columns = min(height, reach), min(width, reach)
     top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
     linear = linear_from_srgb(photo.pixels[top : top + rows, left : left + columns])
-    colour = rng.dirichlet([0.25, 0.9, 0.25]).astype(np.float32)
-    plane = downscale(cv2.transform(linear, colour[None]), factor, rng.random() < 0.4 or lanczos)
-    # Finished pictures have had their highlights compressed, by an unknown curve.
-    return Scene(plane ** np.float32(rng.uniform(0.8, 1.35)) if rng.random() < 0.3 else plane)
+    plane: Array = cv2.transform(linear, rng.dirichlet([0.25, 0.9, 0.25]).astype(np.float32)[None])
+    if factor > 1.4 and rng.random() < 0.5:
+        turn = cv2.getRotationMatrix2D((columns / 2, rows / 2), rng.uniform(0, 90), 1)
+        plane = cv2.warpAffine(plane, turn, (columns, rows), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+    plane = downscale(plane, factor, lanczos)
+    detail = plane - cv2.GaussianBlur(plane, (0, 0), log_uniform(rng, 0.8, 3))
+    # Long tails teach a pool not to follow its one oversharpened picture.
+    plane = np.maximum(plane + np.float32(rng.laplace(0, _CRISPNESS_SD / np.sqrt(2))) * detail, 0)
+    # Finished pictures have had their shadows and highlights shaped, by an unknown curve.
+    if rng.random() < 0.35:
+        plane = plane ** np.float32(rng.uniform(0.8, 1.35))
+    if rng.random() < 0.15:
+        plane = plane / (1 - np.float32(rng.uniform(0, 0.6)) * np.minimum(plane, 1))
+    return Scene(plane / np.float32(max(plane.max(), 1)), is_fine)
 
 
 def pattern_scene(rng: np.random.Generator) -> Scene:
@@ -107,26 +138,18 @@ def pattern_scene(rng: np.random.Generator) -> Scene:
 def dead_leaves_scene(rng: np.random.Generator) -> Scene:
     """Overlapping shapes of every size, from a dense litter to a few panels with lettering."""
     side = 4 * _DRAWN_SCENE_PX
-    smallest = log_uniform(rng, 6, 330)
-    radii = smallest / np.sqrt(rng.uniform((smallest / 500) ** 2, 1, 12_000))
-    radii = radii[: np.searchsorted(np.cumsum(np.pi * radii**2), 2.5 * side**2) + 1]
-    shapes = rng.choice(4, len(radii), p=rng.dirichlet([0.8, 0.6, 0.2, 0.2]))
-    centres, greys = rng.integers(0, side, (len(radii), 2)), rng.integers(25, 256, len(radii))
-    angles = rng.normal(rng.choice([0, 0, 20]), rng.choice([1, 100, 100]), len(radii))
-    canvas = np.full((side, side), 128, np.uint8)
-    for radius, shape, centre, grey, angle in zip(
-        *(values.tolist() for values in (radii, shapes, centres, greys, angles)), strict=True
-    ):
-        if shape == 0:
-            cv2.circle(canvas, centre, round(radius), grey, cv2.FILLED)
-        elif shape == 3 and radius > 12:
-            text = "".join(rng.choice(list(string.ascii_letters), 5))
-            cv2.putText(canvas, text, centre, cv2.FONT_HERSHEY_SIMPLEX, radius / 20, grey, int(radius / 10))
-        else:
-            sides = (2 * radius, 1.6 * radius) if shape == 1 else (8 * radius, radius / 4)
-            corners = cv2.boxPoints((centre, sides, angle))
-            cv2.fillConvexPoly(canvas, np.rint(corners * 16).astype(np.int32), grey, shift=4)
-    return _shaded(downscale(linear_from_srgb(canvas), 2, lanczos=False), rng)
+    labels = leaf_labels(
+        (side, side),
+        (log_uniform(rng, 6, 330), 500),
+        2.5,
+        rng,
+        shares=rng.dirichlet([0.8, 0.8, 0.2]).tolist(),
+        most_stretch=log_uniform(rng, 1, 6) if rng.random() < 0.6 else 1,
+        angles_deg=(rng.choice([0, 0, 20]), rng.choice([1, 100, 100])),
+        most_leaves=12_000,
+    )
+    greys = rng.uniform(0.1, 1, 256).astype(np.float32) ** np.float32(log_uniform(rng, 0.6, 2.6))
+    return _shaded(downscale(cv2.LUT(labels, greys), 2, lanczos=False), rng)
 
 
 def panes_scene(rng: np.random.Generator) -> Scene:
@@ -148,11 +171,18 @@ def _shaded(plane: Array, rng: np.random.Generator, strength: float = 1.0) -> Sc
     for cells, most_sd in ((5, 0.25), (int(log_uniform(rng, 20, 300)), 0.06)):
         relief = rng.normal(0, strength * most_sd * rng.random() ** 2, (cells, cells)).astype(np.float32)
         plane *= np.exp(cv2.resize(relief, plane.shape, interpolation=cv2.INTER_CUBIC))
+    if rng.random() < 0.2:  # as printed matter is
+        plane = cv2.GaussianBlur(plane, (0, 0), rng.uniform(0.4, 1.3))
     return Scene(plane / plane.max(), drawn=True)
 
 
-def sky_plane(side: int, rng: np.random.Generator) -> Array:
-    """A gradient, with or without soft cloud."""
-    cells = int(log_uniform(rng, 2, 24))
-    relief = rng.normal(0, log_uniform(rng, 0.005, 0.2), (cells, cells)).astype(np.float32)
-    return 0.5 * np.exp(cv2.resize(relief, (side, side), interpolation=cv2.INTER_CUBIC))
+def texture_scene(rng: np.random.Generator) -> Scene:
+    """Noise whose spectrum falls by a power law, as of plaster or sand. With no edge, it says little."""
+    side = 2 * _DRAWN_SCENE_PX
+    cycles = np.hypot(*FrequencyGrid(side, side).frequencies_per_um) + np.float32(
+        log_uniform(rng, 0.002, 0.03)
+    )
+    noise = rng.standard_normal((side, side + 2), np.float32).view(np.complex64)
+    relief = fft.irfft2(noise * cycles ** np.float32(-rng.uniform(0.7, 1.6)))
+    plane = np.exp(relief * np.float32(log_uniform(rng, 0.1, 0.7) / relief.std()))
+    return Scene(plane / plane.max(), drawn=True)

@@ -3,11 +3,9 @@
 import io
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,11 +16,13 @@ from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError, MtflabError
 from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import Progress
+from mtflab.estimation.patches import Inputs
+from mtflab.training.hardware import has_bfloat16, subnormals_flushed
 from mtflab.training.network import Network
-from mtflab.training.pairs import Group, Pairs
-from mtflab.training.recipes import Recipe
+from mtflab.training.pairs import Pairs, PatchGroup
+from mtflab.training.recipes import GroupLabels, Recipe
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _MOST_CHECKPOINT_BYTES = 2**33  # its history holds the loss of every step
 _CHECKPOINT_EVERY_S = 60.0
 _NOTE_EVERY_STEPS = 500
@@ -30,7 +30,7 @@ _LARGEST_GRADIENT = 0.5
 
 
 @dataclass
-class History:
+class TrainingHistory:
     """`settings` is whatever must stay the same for a run to resume."""
 
     settings: dict[str, Any]
@@ -40,8 +40,29 @@ class History:
     cpu_s: float = 0.0
 
 
+class Checkpoint(NamedTuple):
+    path: Path
+    history: TrainingHistory
+    arrays: dict[str, Any]
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        arrays = read_npz(path, _MOST_CHECKPOINT_BYTES)
+        if (version := int(arrays["version"])) > CHECKPOINT_VERSION:
+            raise InputError(f"{path} has format {version}; this mtflab reads {CHECKPOINT_VERSION}.")
+        history = TrainingHistory(**json.loads(str(arrays["history"])))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a checkpoint of mtflab train, or it is damaged.") from error
+    if version == 1:  # it knew no designs
+        history.settings["designs"] = []
+    return Checkpoint(path, history, arrays)
+
+
 class Trainer:
-    def __init__(self, recipe: Recipe, network: Network, history: History, rate_scale: float = 1.0) -> None:
+    def __init__(
+        self, recipe: Recipe, network: Network, history: TrainingHistory, rate_scale: float = 1.0
+    ) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.recipe, self.network, self.history = recipe, network.to(self.device), history
         self._rate_scale = rate_scale
@@ -50,17 +71,18 @@ class Trainer:
     def run(self, pairs: Pairs, steps: int, checkpoint: Path, progress: Progress) -> None:
         history, remaining = self.history, range(len(self.history.losses), steps)
 
-        def draw(step: int) -> list[Group]:
-            return pairs.groups(step, *self.recipe.batch(step, steps))
+        def draw(step: int) -> list[PatchGroup]:
+            shape = self.recipe.batch(step, steps)
+            return pairs.with_echoes(step, *shape) if self.recipe.echoes else pairs.groups(step, *shape)
 
         # A GPU would otherwise wait for its examples.
         batches = map(draw, remaining) if self.device.type == "cpu" else map_ahead(draw, remaining, 16)
         wall_s, cpu_s = time.monotonic(), time.process_time()
-        with _subnormals_flushed(), progress.task("Training", len(remaining)) as advance:
+        with subnormals_flushed(), progress.task("Training", len(remaining)) as advance:
             for step, groups in zip(remaining, batches, strict=True):
                 rate = self.recipe.learning_rate(step, steps)
-                history.losses.append(self._learn(groups, rate, plain=step < pairs.plain_steps))
-                history.patch_count += sum(len(group.patches) for group in groups)
+                history.losses.append(self._learn(groups, rate))
+                history.patch_count += sum(len(group.in_focus) for group in groups)
                 advance(1)
                 if (step + 1) % _NOTE_EVERY_STEPS == 0:
                     loss = np.mean(history.losses[-_NOTE_EVERY_STEPS:])
@@ -71,20 +93,11 @@ class Trainer:
                     wall_s, cpu_s = time.monotonic(), time.process_time()
                     self._save(checkpoint)
 
-    def resume(self, checkpoint: Path) -> None:
-        try:
-            arrays = read_npz(checkpoint, _MOST_CHECKPOINT_BYTES)
-            version, history = int(arrays["version"]), json.loads(str(arrays["history"]))
-        except (ValueError, KeyError) as error:
-            raise InputError(
-                f"{checkpoint} is not a checkpoint of mtflab train, or it is damaged."
-            ) from error
-        if version > CHECKPOINT_VERSION:
-            raise InputError(f"{checkpoint} has format {version}; this mtflab reads {CHECKPOINT_VERSION}.")
+    def resume(self, checkpoint: Checkpoint) -> None:
         for name, wanted in self.history.settings.items():
-            if history["settings"].get(name) != wanted:
-                raise InputError(f"The run in {checkpoint.parent} was started with other {name}.")
-        self.history = History(**history)
+            if checkpoint.history.settings.get(name) != wanted:
+                raise InputError(f"The run in {checkpoint.path.parent} was started with other {name}.")
+        self.history, arrays = checkpoint.history, checkpoint.arrays
         self.network.load_state_dict(_under("network/", arrays))
         for index, optimiser in enumerate(self._optimisers):
             state = optimiser.state_dict()
@@ -92,13 +105,15 @@ class Trainer:
             state["state"] = {weight: _under(f"optimiser{index}/{weight}/", arrays) for weight in weights}
             optimiser.load_state_dict(state)
 
-    def _learn(self, groups: list[Group], rate: float, plain: bool) -> float:
-        patches, conditions, in_focus, truth = (
-            torch.from_numpy(np.stack([getattr(group, name) for group in groups])).to(self.device)
-            for name in ("patches", "conditions", "in_focus", "mtf")
+    def _learn(self, groups: list[PatchGroup], rate: float) -> float:
+        labels = GroupLabels(
+            *(
+                torch.from_numpy(np.stack([getattr(one, name) for one in groups])).to(self.device)
+                for name in GroupLabels._fields
+            )
         )
-        evidence = self.network.trunk(patches.flatten(0, 1), conditions.flatten(0, 1))
-        loss = self.recipe.loss(self.network, evidence.unflatten(0, in_focus.shape), in_focus, truth, plain)
+        evidence = evidence_of(self.network, Inputs.joined([group.inputs for group in groups]))
+        loss = self.recipe.loss(self.network, evidence.unflatten(0, labels.in_focus.shape), labels)
         self.network.zero_grad()
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT).isfinite():
@@ -117,6 +132,13 @@ class Trainer:
         write_atomically(checkpoint, npz_bytes(tensors, **notes))
 
 
+def evidence_of(network: Network, inputs: Inputs) -> Tensor:
+    """In 16 bits where the processor has them, which is nearly twice as fast."""
+    device = next(network.parameters()).device
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        return network.trunk(*(torch.from_numpy(part).to(device) for part in inputs)).float()
+
+
 def npz_bytes(tensors: dict[str, Tensor], **others: Any) -> bytes:
     """Unlike PyTorch's own files, these hold no pickle."""
     buffer = io.BytesIO()
@@ -131,13 +153,3 @@ def _under(prefix: str, arrays: dict[str, Any]) -> dict[str, Tensor]:
         for name, value in arrays.items()
         if name.startswith(prefix)
     }
-
-
-@contextmanager
-def _subnormals_flushed() -> Iterator[None]:
-    """Products of tiny numbers are many times slower. The setting reaches the caller's arithmetic too."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)

@@ -8,7 +8,9 @@ import pytest
 import tifffile
 
 from mtflab import jobs
+from mtflab.core.doubts import Code
 from mtflab.core.lens import Lens
+from mtflab.estimation import measurement
 from mtflab.estimation.advice import training_set_note
 from mtflab.estimation.model import Model, TrainedLens, load_model
 from mtflab.jobs.output.publishing import publish
@@ -265,3 +267,40 @@ def test_a_stray_photograph_keeps_the_pattern_model(pattern_image, images, shoot
     (found,) = jobs.estimate(sorted(paths), tmp_path / "out")
     assert found.provenance.settings["model"] == "pattern"
     assert [frame.name for frame in found.measurements[0].frames if frame.left_out_because] == [name]
+
+
+def test_filtered_photographs_are_a_lower_bound_or_refused(images, result, cli, tmp_path):
+    shade = np.clip((np.arange(576, dtype=np.float32)[:, None] - 250) / 40, 0, 1)
+    pixels = SENSOR.read_out(images[0] * shade + 0.3 * (1 - shade), 400, np.random.default_rng(0), 0.5)
+    smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 0.8)
+    for name, image in {"smooth": smooth, "sharp": pixels + 1.5 * (pixels - smooth)}.items():
+        tifffile.imwrite(tmp_path / f"{name}.tif", np.rint(image).clip(0).astype(np.uint16))
+    (found,) = jobs.estimate(tmp_path / "smooth.tif", pixel_pitch=4)[0].measurements
+    assert Code.SMOOTHED_NOISE in [doubt.code for doubt in found.doubts]
+    assert (found.fields["mono"].one_sided, green(result).one_sided) == (True, False)
+    ran = cli("estimate", tmp_path / "sharp.tif", "--pixel-pitch", 4, "--out", tmp_path / "out")
+    assert (ran.status, "is sharpened" in " ".join(ran.text.split())) == (2, True)
+
+
+def test_one_soft_scene_gives_lower_bounds_and_several_give_the_lens(images, shoot, tmp_path):
+    soft = [shoot(f"{at}.dng", cv2.GaussianBlur(one, (0, 0), 1.2)) for at, one in enumerate(images)]
+    one, several = (jobs.estimate(some, tmp_path / str(len(some)))[0] for some in (soft[:1], soft))
+    assert green(one).one_sided
+    assert Code.SOFT_IN_FEW_SCENES not in [doubt.code for doubt in several.measurements[0].doubts]
+
+
+def test_edges_that_disagree_widen_the_sd(shoot, tmp_path, monkeypatch):
+    y, x = np.mgrid[:576, :768] / 90
+    squares = 0.15 + 0.5 * ((np.floor(x + 0.1 * y) + np.floor(y - 0.1 * x)) % 2).astype(np.float32)
+    photo = shoot("squares.dng", CAMERA.image(cv2.GaussianBlur(squares, (0, 0), 0.5)))
+    plain = green(jobs.estimate(photo, tmp_path / "plain")[0])
+
+    def too_high(*arguments):
+        fit, samples = fit_channel(*arguments)
+        return replace(fit, value=np.minimum(fit.value + 0.22, 1)), samples
+
+    fit_channel = measurement._fit_channel
+    monkeypatch.setattr(measurement, "_fit_channel", too_high)
+    misread = green(jobs.estimate(photo, tmp_path / "misread")[0])
+    before, after = (np.nanmedian(field.on_grid([30]).sd) for field in (plain, misread))
+    assert before + 0.01 < after

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtflab.estimation.patches import PatchFormat, Sampling, fill_gaps, mirror_into_octant
+from mtflab.estimation.patches import PatchFormat, SitePattern, fill_gaps, mirror_into_octant
 from mtflab.estimation.screening import screen
 from mtflab.optics.joshi import dark_tile_outline, distance_into_light, joshi_image
 from mtflab.results.mtf import Flag
@@ -29,16 +29,16 @@ def test_mirroring_carries_the_radius_into_the_first_octant(radial_deg):
 @given(st.floats(-180, 180))
 def test_a_rotated_patch_has_the_radius_along_x(radial_deg):
     rotated = PatchFormat(90, rotated=True)
-    patch, _ = rotated.prepare(along(radial_deg), Sampling.EVERY_PIXEL, radial_deg)
+    patch = rotated.prepare(along(radial_deg), SitePattern.EVERY_PIXEL, radial_deg).patches[0, 0]
     np.testing.assert_allclose(patch, np.tile(np.arange(90) - 44.5, (90, 1)), atol=0.1)
 
 
-@pytest.mark.parametrize("sampling", [Sampling.QUINCUNX, Sampling.QUARTER])
+@pytest.mark.parametrize("sampling", [SitePattern.QUINCUNX, SitePattern.QUARTER])
 def test_other_colours_never_reach_a_patch(sampling):
     window = noisy(np.full(X.shape, 0.3), 0.05)
     other = window.copy()
     other[::2, 1::2] = other[1::2, ::2] = 0.9
-    if sampling is Sampling.QUARTER:
+    if sampling is SitePattern.QUARTER:
         other[1::2, 1::2] = 0.9
     np.testing.assert_array_equal(fill_gaps(window, sampling), fill_gaps(other, sampling))
     np.testing.assert_array_equal(fill_gaps(window, sampling)[::2, ::2], window[::2, ::2])
@@ -49,7 +49,7 @@ def test_unequal_greens_leave_no_pattern():
     uneven = window.copy()
     uneven[1::2, 1::2] *= 1.03
     np.testing.assert_allclose(
-        fill_gaps(uneven, Sampling.QUINCUNX)[1:-1, 1:-1], window[1:-1, 1:-1], atol=1e-4
+        fill_gaps(uneven, SitePattern.QUINCUNX)[1:-1, 1:-1], window[1:-1, 1:-1], atol=1e-4
     )
 
 
@@ -77,7 +77,7 @@ PATTERN = joshi_image(129, 129, 60, 10)
     ],
 )
 def test_screening(window, flag, directions):
-    assert screen(window, Sampling.QUINCUNX, radial_deg=20) == (flag, directions)
+    assert screen(window, SitePattern.QUINCUNX, radial_deg=20) == (flag, directions)
 
 
 def test_the_printed_outline_follows_the_pattern_that_is_trained_on():

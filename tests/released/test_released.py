@@ -95,11 +95,11 @@ def test_a_model_gives_the_same_readings(stored):
 def test_a_checkpoint_is_resumed(stored):
     pytest.importorskip("torch")
     from mtflab.training.recipes import RECIPES
-    from mtflab.training.trainer import History, Trainer
+    from mtflab.training.trainer import Trainer, TrainingHistory, read_checkpoint
 
     recipe, checkpoint = RECIPES["compact"], stored / "trained/checkpoint.npz"
-    trainer = Trainer(recipe, recipe.network_class(), History({"architecture": "compact"}))
-    trainer.resume(checkpoint)
+    trainer = Trainer(recipe, recipe.network_class(), TrainingHistory({"architecture": "compact"}))
+    trainer.resume(read_checkpoint(checkpoint))
     assert len(trainer.history.losses) == 1
     with np.load(checkpoint) as arrays:
         for name, weights in trainer.network.state_dict().items():

@@ -4,13 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import fft
 
+from mtflab.core.lens import Lens
+from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.training import blurs
 from mtflab.training.examples import training_patches
-from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS
+from mtflab.training.exposures import Tiles
+from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
 from mtflab.training.pairs import Pairs
-from mtflab.training.recorded import recorded_blurs
+from mtflab.training.recorded import recorded_fields
 from mtflab.training.scenes import Scene
+from mtflab.training.stock import Material, Stock
 from support.made_up import GEOMETRY, make_measurement, make_result, true_mtf
 
 CYCLES_PER_PX = np.array([0.05, 0.1, 0.2])
@@ -35,32 +39,61 @@ def test_a_blur_along_the_radius_lowers_the_meridional_label(radial_deg):
 @pytest.mark.parametrize("direction", [0, 1])
 def test_the_label_is_the_contrast_that_a_patch_loses(drawn, direction):
     radial_deg = np.degrees(np.arctan2(3, 4))
-    table = blurs.with_sensor(gaussian_table(1.6, 1, 0), SensorModel(low_pass_px=0.7), radial_deg)
+    table = gaussian_table(1.6, 1, 0) * blurs.sensor_blur(SensorModel(low_pass_px=0.7), radial_deg)
     # A whole number of waves fits both the tile and the patch.
     fx, fy = np.array([(-3, 4), (4, 3)][direction]) / 32 / (1 + drawn)
     y, x = np.mgrid[: 160 * (1 + drawn), : 160 * (1 + drawn)]
     averaging = np.sinc(fx) * np.sinc(fy) if drawn else 1
     scene = Scene((0.5 + 0.4 * averaging * np.cos(2 * np.pi * (fx * x + fy * y))).astype(np.float32), drawn)
-    window = Pairs([], COMPACT_FORMAT, COMPACT_FRACTIONS, 0).blur_tile(scene, table, radial_deg)
+    window = Tiles(COMPACT_FORMAT).blur_tile(scene, table, radial_deg)
     contrast = abs(fft.fft2(window[:128, :128])[[(16, -12), (12, 16)][direction]]) / 128**2 / 0.2
     assert contrast == pytest.approx(blurs.table_mtf(table, [5 / 32])[direction, 0], abs=0.003)
 
 
 def test_a_step_draws_the_same_examples_whatever_came_before():
-    fresh, used = (Pairs([], COMPACT_FORMAT, COMPACT_FRACTIONS, seed=3) for _ in range(2))
+    fresh, used = (Pairs(Stock(Material(), seed=3), TWO_VIEW_FORMAT, COMPACT_FRACTIONS) for _ in range(2))
     earlier = used.groups(0, 2, 2)
     for one, other in zip(fresh.groups(1, 2, 2), used.groups(1, 2, 2), strict=True):
-        np.testing.assert_array_equal(one.patches, other.patches)
+        np.testing.assert_equal(one.inputs, other.inputs)
         np.testing.assert_array_equal(one.mtf, other.mtf)
         assert not any(np.array_equal(one.mtf, group.mtf) for group in earlier)
 
 
-def test_recorded_blurs_cover_every_radius_alike():
-    tables = recorded_blurs([make_result(make_measurement())], seed=0)
-    found = np.array([blurs.table_mtf(table, [20 * GEOMETRY.pitch_mm])[:, 0] for table in tables])
-    # On this lens the gap between the two directions grows steadily with the radius.
-    halfway = true_mtf(*GEOMETRY.cartesian([GEOMETRY.corner_mm / 2], [124]), [20])[0, :, 0]
-    assert 0.35 < np.mean(found[:, 0] - found[:, 1] > halfway[0] - halfway[1]) < 0.65
+@pytest.mark.parametrize("azimuth_deg", [0, 72, 200])
+def test_a_traced_table_has_the_forward_models_mtf(azimuth_deg):
+    imager = Imager(Lens(coma_um=30, astigmatism_um=60, field_curvature_um=20), SensorModel(), 2.8)
+    x_px, y_px = imager.sensor.geometry.cartesian(18, -azimuth_deg)
+    table = blurs.table_from_otf(imager.otf(x_px, y_px, 160, oversampling=2), 2, azimuth_deg)
+    expected = imager.mtf(x_px, y_px, CYCLES_PER_PX / 0.00414)
+    np.testing.assert_allclose(blurs.table_mtf(table, CYCLES_PER_PX), expected, atol=0.01)
+
+
+@given(st.floats(0, 360))
+def test_a_streak_keeps_its_direction_on_the_sensor(azimuth_deg):
+    streak = blurs.turned(blurs.shake(np.array([0, 3 + 3j])), azimuth_deg)
+    across_deg = 45 - azimuth_deg - np.array([[90], [0]])
+    expected = np.sinc(3 * 2**0.5 * np.cos(np.radians(across_deg)) * CYCLES_PER_PX)
+    np.testing.assert_allclose(blurs.table_mtf(streak, CYCLES_PER_PX), np.abs(expected), atol=0.03)
+
+
+def test_a_halo_brings_light_from_the_true_surroundings():
+    """In a ramp, light from the left and from the right cancels. From the far side of a tile it would not."""
+    ramp = np.tile(np.linspace(0.1, 0.9, 640, dtype=np.float32), (640, 1))
+    table = (0.5 + 0.5 * blurs.halo(16, 16, 4, 0)).astype(np.complex64)
+    slopes = []
+    for seed in range(5):
+        window, view = Tiles(TWO_VIEW_FORMAT).blurred(Scene(ramp), table, 0, np.random.default_rng(seed))
+        slopes.append([np.ptp(window) / 128, np.ptp(view[8:24, 8:24]) / (15 * 8)])
+    np.testing.assert_allclose(np.median(slopes, axis=0), 0.8 / 639, rtol=0.02)
+
+
+def test_a_recorded_field_follows_its_lens_outwards():
+    (field,) = recorded_fields([make_result(make_measurement())])
+    corner_deg = np.degrees(np.arctan2(GEOMETRY.height_px, GEOMETRY.width_px))
+    for height in (0.1, 0.5, 0.8):
+        expected = true_mtf(*GEOMETRY.cartesian([height * GEOMETRY.corner_mm], [-corner_deg]), [20])[0]
+        found = blurs.table_mtf(field.at(height, 0), [20 * GEOMETRY.pitch_mm])
+        np.testing.assert_allclose(found, expected, atol=0.03)
 
 
 def test_exported_patches_carry_their_lens():

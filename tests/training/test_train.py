@@ -6,9 +6,11 @@ import pytest
 
 from mtflab import jobs
 from mtflab.core.progress import SILENT
-from mtflab.estimation.model import WEIGHTS, Model, load_model
+from mtflab.estimation.model import WEIGHTS, load_model
 from mtflab.jobs.output.publishing import publish
 from mtflab.optics.joshi import joshi_image
+from mtflab.training.stock import Material, Stock
+from support.designs import write_design
 from support.made_up import make_measurement, make_result
 
 torch = pytest.importorskip("torch", reason="training needs the train extra")
@@ -20,6 +22,12 @@ from mtflab.training import exporting, pairs, recipes, trainer  # noqa: E402
 @pytest.fixture(scope="module", autouse=True)
 def one_thread():
     torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def few_lenses(monkeypatch):
+    """Tracing them would take most of the time."""
+    monkeypatch.setattr("mtflab.training.stock._PATCHES_PER_HELD", 10**6)
 
 
 @pytest.fixture(scope="module")
@@ -38,47 +46,63 @@ def weights_of(model):
     return network
 
 
-def assert_opencv_matches(network, model):
-    group = pairs.Pairs([], network.patch_format, network.nyquist_fractions, 5).groups(0, 1, 3)[0]
-    with torch.no_grad():
-        evidence = network.trunk(torch.from_numpy(group.patches), torch.from_numpy(group.conditions))
-        mtf, sd = network.head(torch.cat([evidence, evidence.sum(0, keepdim=True)]))
-    unbiased = model.description.calibration.model_copy(
-        update={"bias": (0,) * len(network.nyquist_fractions)}
-    )
-    model = Model(model.name, model.description.model_copy(update={"calibration": unbiased}), model.parts)
-    ours = model.evidence(group.patches, group.conditions)
-    our_mtf, our_sd = model.read(np.vstack([ours, ours.sum(0)]))
+def pairs_for(network, seed):
+    return pairs.Pairs(Stock(Material(), seed), network.patch_format, network.nyquist_fractions)
+
+
+@torch.no_grad()
+def assert_opencv_matches(model):
+    network = weights_of(model)
+    inputs = pairs_for(network, 5).groups(0, 1, 3)[0].inputs
+    evidence, ours = network.trunk(*map(torch.from_numpy, inputs)), model.evidence(*inputs)
     np.testing.assert_allclose(ours, evidence, atol=1e-3 * np.abs(ours).max())
-    np.testing.assert_allclose(our_mtf, mtf, atol=1e-4)
-    np.testing.assert_allclose(our_sd / unbiased.sd_scale, sd, atol=1e-4)
+    read = network.head(torch.cat([evidence, evidence.sum(0, keepdim=True)]))
+    for our, their in zip(model.read_raw(np.vstack([ours, ours.sum(0)])), read, strict=False):
+        np.testing.assert_allclose(our, their, atol=1e-3)
+    if network.field:
+        cues = 0.3 + 0.1 * torch.rand(5, network.field.cue_count)
+        (mtf, *others), found = network.field(cues), model.read_field(cues.numpy())
+        for our, their in zip(found, (mtf.clamp(0, 1), *others), strict=True):
+            np.testing.assert_allclose(our, their, atol=1e-3)
 
 
-def test_the_loss_falls_and_the_exported_network_matches(photos, cli, tmp_path):
-    assert cli("train", photos, "--out", tmp_path, "--steps", 40).status == 0
+def test_the_loss_falls_and_the_exported_network_matches(photos, cli, tmp_path, tmp_path_factory):
+    (designs := tmp_path_factory.mktemp("designs")).joinpath("notes.txt").touch()
+    write_design(designs / "lens.npz")
+    options = ("--architecture", "compact", "--designs", designs, "--steps", 40)
+    assert cli("train", photos, "--out", tmp_path, *options).status == 0
+    assert {path.name for path in tmp_path.iterdir()} == {"checkpoint.npz", "model.zip", "training.json"}
     assert np.float64(1e-300) * 1e-20 > 0  # training leaves the caller's arithmetic as it was
     losses = json.loads((tmp_path / "training.json").read_text())["losses"]
     assert np.mean(losses[-10:]) < 0.85 * np.mean(losses[:10])
-    model = load_model(tmp_path)
-    assert_opencv_matches(weights_of(model), model)
-    for arguments, words in (((), "already holds"), (("--resume", "--seed", 1), "other seed")):
+    assert_opencv_matches(load_model(tmp_path))
+    refusals = {(): "already holds", ("--resume", "--seed", 1): "other seed", ("--resume",): "other designs"}
+    for arguments, words in refusals.items():
         refused = cli("train", photos, "--out", tmp_path, *arguments)
         assert (refused.status, words in refused.text) == (2, True)
 
 
+def test_a_two_view_model_starts_by_reading_as_the_compact_one_did(photos, tmp_path):
+    grown = load_model(jobs.train(photos, tmp_path, start_from="pattern", architecture="two-view", steps=1))
+    assert_opencv_matches(grown)
+    inputs, compact = pairs_for(weights_of(grown), 5).groups(0, 1, 3)[0].inputs, load_model("pattern")
+    before, after = compact.read_raw(compact.evidence(*inputs[:2])), grown.read_raw(grown.evidence(*inputs))
+    assert np.abs(after.mtf - before.mtf).mean() < 0.03
+
+
 def test_the_shipped_network_matches_its_weights():
-    assert_opencv_matches(weights_of(load_model()), load_model())
+    assert_opencv_matches(load_model())
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
-    recipe = recipes.RECIPES["compact"]
-    examples = pairs.Pairs([], recipe.network_class.patch_format, recipe.network_class.nyquist_fractions, 0)
+    recipe = recipes.RECIPES["two-view"]
+    examples = pairs_for(recipe.network_class, 0)
 
     def run(steps, checkpoint):
         torch.manual_seed(0)
-        training = trainer.Trainer(recipe, recipe.network_class(), trainer.History({}))
+        training = trainer.Trainer(recipe, recipe.network_class(), trainer.TrainingHistory({}))
         if checkpoint.exists():
-            training.resume(checkpoint)
+            training.resume(trainer.read_checkpoint(checkpoint))
         training.run(examples, steps, checkpoint, SILENT)
         return training.network.state_dict()
 
@@ -125,11 +149,10 @@ def test_the_papers_network_follows_table_1():
     turned = network.trunk(patches[:1].transpose(2, 3).flip(3), conditions[:1])
     torch.testing.assert_close(turned[0, 256:512], evidence[0, :256])
     assert [recipe.batch(step, 100)[1] for step in (0, 49, 50, 99)] == [1, 1, 4, 4]
-    recipe.loss(
-        network, evidence[None], torch.ones(1, 4, dtype=torch.bool), torch.ones(1, 2, 8), True
-    ).backward()
+    labels = recipes.GroupLabels(torch.ones(1, 4, dtype=torch.bool), torch.ones(1, 2, 8), torch.zeros(1, 2))
+    recipe.loss(network, evidence[None], labels).backward()
     assert all(weight.grad.any() for weight in network.parameters())
-    assert_opencv_matches(network, exporting.export_model(network, "paper"))
+    assert_opencv_matches(exporting.export_model(network, "paper"))
 
 
 @pytest.mark.parametrize(
@@ -140,6 +163,7 @@ def test_the_papers_network_follows_table_1():
         ("--architecture", "big"),
         ("--resume",),
         ("--run", "absent"),
+        ("--designs", "absent"),
         ("--from", "default", "--architecture", "paper"),
     ],
 )

@@ -14,6 +14,9 @@ def train(
         Path | None,
         Argument(metavar="PHOTOS", help="A folder of sharp pictures. Without, trains for the Joshi pattern."),
     ] = None,
+    designs: Annotated[
+        Path | None, Option("--designs", metavar="DIR", help="A folder of ray-traced lens designs (.npz).")
+    ] = None,
     runs: Annotated[
         list[Path] | None,
         Option("--run", metavar="RESULT", help="A bench result whose PSFs to train on. May be repeated."),
@@ -23,7 +26,8 @@ def train(
         Option("--from", metavar="MODEL", help="Fine-tune this model; 'default' is the shipped one."),
     ] = None,
     architecture: Annotated[
-        str | None, Option("--architecture", metavar="NAME", help="compact or paper.  [default: compact]")
+        str | None,
+        Option("--architecture", metavar="NAME", help="two-view, compact or paper.  [default: two-view]"),
     ] = None,
     steps: Annotated[
         int | None, Option("--steps", metavar="N", help="[default: 30000, or 2000 with --from]")
@@ -41,6 +45,7 @@ def train(
         model = jobs.train(
             photos,
             out,
+            designs=designs,
             runs=runs or (),
             start_from=start_from,
             architecture=architecture,
