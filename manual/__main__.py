@@ -26,7 +26,7 @@ if __name__ == "__main__":
         nargs="*",
         metavar="NAME",
         choices=[page.stem for page in tutorials()],
-        help="also run these, or all, for their output and pictures; it takes minutes, and needs chromium",
+        help="also run these, or all, for their output and pictures, with chromium and pdftoppm",
     )
     names = parser.parse_args().tutorials
     to_run = [] if names is None else [page for page in tutorials() if page.stem in names or not names]

@@ -1,4 +1,4 @@
-"""Small PNGs of reports and sheets. A report needs the program `chromium`."""
+"""Small PNGs of reports and sheets. A report needs the program `chromium`, and a sheet `pdftoppm`."""
 
 import os
 import subprocess
@@ -15,6 +15,9 @@ def write_picture(source: Path, path: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         if source.suffix == ".html":
             source = _first_screen(source, Path(scratch))
+        elif source.suffix == ".pdf":
+            subprocess.run(["pdftoppm", "-png", "-singlefile", source, Path(scratch, "page")], check=True)
+            source = Path(scratch, "page.png")
         with Image.open(source) as opened:
             picture = opened.convert("RGB")
     picture.thumbnail((_SCREEN_PX[0], _SCREEN_PX[0]), Image.Resampling.LANCZOS)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from mtflab.config.limits import Limits
 from mtflab.config.loading import load_yaml
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
+from mtflab.config.shop import Shop
 from mtflab.config.vision import VisionSystem
 from mtflab.devices.bench import Bench
 from mtflab.optics.sensor import SensorModel
@@ -23,7 +25,7 @@ from mtflab.results.terms import Term
 from support.edge_pictures import Gaussians, closed_form_chart, edge_distances, write_frame
 
 PAGES = pages()
-SCHEMAS = (Protocol, Bench, Panel, Limits, VisionSystem, CameraProfile)
+SCHEMAS = (Protocol, Bench, Panel, Limits, VisionSystem, CameraProfile, Shop)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")
 
 
@@ -68,6 +70,7 @@ def test_commands_parse(page):
 
 @each_page
 def test_yaml_examples_load(page, tmp_path):
+    shutil.copy(CHECKOUT / "examples/logo.svg", tmp_path)
     for example in blocks(page, "yaml"):
         (path := tmp_path / "example.yaml").write_text(example)
         keys = set(re.findall(r"^(\w+):", example, re.M))

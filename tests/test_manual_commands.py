@@ -79,6 +79,7 @@ GIVEN = {
     **dict.fromkeys(("simulated", "simulated-50mp", "my-bench.yaml", "bench.yaml"), bench),
     "protocol.yaml": lambda path: shutil.copy(data_folder("protocols") / "quick.yaml", path),
     "limits.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/reference/limits.md", "yaml")[0]),
+    "shop.yaml": lambda path: shutil.copytree(CHECKOUT / "examples", path.parent, dirs_exist_ok=True),
     "IMG_0001.CR2": panel_frame,
     "frames/": lambda folder: Drawing((500, 400)).frames(folder),
     **dict.fromkeys(("sky/", "stars/"), stars),

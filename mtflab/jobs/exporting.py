@@ -6,17 +6,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mtflab.core.errors import InputError, MtflabError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import Frequencies, parse_frequencies_lp_mm
-from mtflab.jobs.loading import Results, Source, read_each, result_files, result_sources, source_list
+from mtflab.jobs.loading import LeftOut, Results, Source, read_each, result_files, result_sources, source_list
 from mtflab.jobs.output import datasets
 from mtflab.jobs.output.export_formats import ExportFormat, chosen_format
-from mtflab.jobs.output.placing import ANOTHER_OUT, Draft, anything, check_free, drafting, nothing
+from mtflab.jobs.output.placing import (
+    ANOTHER_OUT,
+    Draft,
+    anything,
+    check_free,
+    drafting,
+    nothing,
+    write_files,
+)
 from mtflab.jobs.steady_reading import stamps, steadily
 from mtflab.report.pages import index_page
 from mtflab.results import layout, wording
@@ -26,6 +34,11 @@ from mtflab.results.places import Place
 from mtflab.results.result import Measurement, Result
 from mtflab.results.sensor_mtf import divide_by_sensor
 from mtflab.results.stacking import SharedAxes
+
+if TYPE_CHECKING:
+    from mtflab.config.limits import Limits
+    from mtflab.config.limits_folder import LimitsFolder
+    from mtflab.config.shop import Shop
 
 _OVERWRITE = "Choose another --out, or add --overwrite."
 
@@ -42,6 +55,9 @@ class _Options:
     training_patches: int | None
     photos: Path | None
     seed: int
+    shop: "str | Path | Shop | None"
+    limits: "str | Path | Limits | LimitsFolder | None"
+    chart: str | None
 
     @property
     def uses_psfs(self) -> bool:
@@ -62,6 +78,9 @@ def export(
     training_patches: int | None = None,
     photos: str | Path | None = None,
     seed: int = 0,
+    shop: "str | Path | Shop | None" = None,
+    limits: "str | Path | Limits | LimitsFolder | None" = None,
+    chart: str | None = None,
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
@@ -75,8 +94,10 @@ def export(
         With a suffix, a file for one result. Without, a dataset: a folder with a file for each result, an
         index and checksums. A netCDF dataset also has `lenses.nc4`, which holds what `to_xarray` gives.
         For several results, a .nc file gets that alone. `lensfun` is always one file.
+        A folder of sheets has one for each lens, and a folder of charts has every chart of each result.
     format : str, optional
-        `netcdf`, `npz`, `mat`, `csv`, `json`, `html` or `lensfun`. By default it follows the suffix.
+        `netcdf`, `npz`, `mat`, `csv`, `json`, `html`, `lensfun`, `pdf` for the customer's sheet, or `svg` or
+        `png` for charts. By default it follows the suffix.
     psfs : bool
         Include the measured PSFs.
     at : list of str or of (x_px, y_px)
@@ -93,6 +114,12 @@ def export(
         A folder of sharp photographs for those patches.
     seed : int
         Of those patches.
+    shop : path, optional
+        A YAML file with the shop's name, logo and signature line, for a sheet.
+    limits : path or str, optional
+        As for `check`, for a sheet. By default, those of each run's protocol.
+    chart : str, optional
+        Which chart, such as `frame` or `f4-red-mtf50`. By default one file gets `mtf`, and a folder all.
     overwrite : bool
         Replace files of the same names. A result is never replaced.
     progress : Progress, optional
@@ -119,6 +146,9 @@ def export(
         training_patches,
         None if photos is None else Path(photos).expanduser(),
         seed,
+        shop,
+        limits,
+        chart,
     )
     _check_options(options)
     given = source_list(results)
@@ -126,6 +156,18 @@ def export(
     named, stamped = steadily(survey, lambda _: (result_sources(given), stamps(survey())))
     if not named:
         raise InputError("Name at least one result to export.")
+    remade, cure = (anything, ANOTHER_OUT) if overwrite else (nothing, _OVERWRITE)
+    if options.format.is_sheet or options.format.is_chart:
+        file = out if out.suffix and not out.is_dir() else None
+        folder, (contents, lost) = (
+            out.parent if file else out,
+            _printed(given, named, file, options, progress),
+        )
+        _check_results_spared([folder / name for name in contents], stamped, redraws=False)
+        written = write_files(folder, contents, remade, cure)
+        if lost:
+            raise MtflabError(" ".join([f"The others are exported to {folder}.", *lost]))
+        return written
     # Reading them all first costs little, and options that do not suit one are refused before any long work.
     outlines = {one: _outline(_prepare(result, options)) for one, result in read_each(named, progress)}
     folder, names, is_file = _destination(out, options.format, list(outlines.values()), len(named))
@@ -137,7 +179,6 @@ def export(
     beside = () if is_file else (*datasets.INDEX_FILES, *[datasets.STACK_FILE] * options.format.stacks)
     targets = [folder / name for name in (*names, *beside)]
     _check_results_spared(targets, stamped, redraws=is_file and options.format.is_report)
-    remade, cure = (anything, ANOTHER_OUT) if overwrite else (nothing, _OVERWRITE)
     with drafting(folder, names[0] if is_file else "") as draft:
         check_free(targets, remade, cure)
         if options.format.write_all:
@@ -158,6 +199,20 @@ def export(
     if lost := [_name(source) for source in named if source not in exported]:
         raise MtflabError(f"The other results are exported to {folder}, but not {'; '.join(lost)}.")
     return written
+
+
+def _printed(
+    given: Sequence[Source], named: Sequence[Source], file: Path | None, options: _Options, progress: Progress
+) -> tuple[dict[str, bytes], list[str]]:
+    """Sheets or charts by their files' names, and what had to be left out."""
+    from mtflab.jobs.output import printing
+
+    prepare = partial(_prepare, options=options)
+    if options.format.is_sheet:
+        return printing.sheets(given, file, prepare, options.shop, options.limits, progress)
+    unread = LeftOut()
+    results = [prepare(result) for _, result in read_each(named, None if file else unread)]
+    return printing.chart_files(results, file, options.format.suffix, options.chart, progress), unread.notes
 
 
 def _name(source: Source) -> str:
@@ -189,7 +244,7 @@ def _write_each(
         for source, stored in read_each(names, progress, verify_psfs=options.uses_psfs):
             result, path = _prepare(stored, options), draft.files / names[source]
             earlier = set(draft.files.iterdir())
-            _write(result, path, options, progress)
+            _write(result, stored, path, options, progress)
             if is_file:
                 return {source}
             entries[source] = datasets.index_entry(result, path, sorted(set(draft.files.iterdir()) - earlier))
@@ -249,6 +304,14 @@ def _check_options(options: _Options) -> None:
         )
     if options.photos and options.training_patches is None:
         raise InputError("--photos are the scenes of training patches. Ask for some with --training-patches.")
+    if (options.shop is not None or options.limits is not None) and not options.format.is_sheet:
+        raise InputError(
+            "--shop and --limits apply to the customer's sheet. Give an --out such as sheet.pdf."
+        )
+    if options.sensor_mtf is not None and options.format.is_sheet:
+        raise InputError("A sheet gives the figures as they were judged, so it takes no --sensor-mtf.")
+    if options.chart is not None and not options.format.is_chart:
+        raise InputError("--chart picks one chart. Give an --out such as chart.svg or chart.png.")
     if not options.format.write_tree and (options.at or options.training_patches is not None):
         raise InputError(
             f"{options.format.noun} holds no regressed PSFs or training patches. Choose another format."
@@ -300,10 +363,10 @@ def _without_psfs(result: Result) -> Result:
     return dataclasses.replace(result, measurements=measurements)
 
 
-def _write(result: Result, path: Path, options: _Options, progress: Progress) -> None:
+def _write(result: Result, stored: Result, path: Path, options: _Options, progress: Progress) -> None:
     exported = result if options.psfs else _without_psfs(result)
     if options.format.write_result:
-        options.format.write_result(exported, path)
+        options.format.write_result(exported, stored, path)
         return
     assert options.format.write_tree
     tree = layout.to_tree(exported)

@@ -12,10 +12,11 @@ from mtflab.results.aberrations import Curves, Quantity
 
 _COLOURS = {"red": "#c8401e", "blue": "#0072b2"}
 _PLAIN = "#222222"
+_KINDS = ("lateral-colour", "distortion", "vignetting")
 
 
-def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, Markup]]:
-    """Captions and pictures, of the curves that could be told."""
+def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, str, Markup]]:
+    """Names, captions and pictures, of the curves that could be told."""
     kinds: list[tuple[str, str, float, Mapping[str, Sequence[Quantity]]]] = [
         ("Red and blue, outwards from green", "Shift (px)", 0.2, curves.lateral_colour_px),
         ("Distortion: negative is barrel", "Distortion (%)", 0.2, {"": curves.distortion_percent}),
@@ -28,7 +29,7 @@ def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, Marku
     ]
     heights_mm = corner_mm * np.array(curves.heights)
     charts = []
-    for caption, label, least_range, named in kinds:
+    for kind, (caption, label, least_range, named) in zip(_KINDS, kinds, strict=True):
         arrays = {
             name: np.array([(one.value, one.sd) for one in curve]).T for name, curve in named.items() if curve
         }
@@ -44,5 +45,5 @@ def aberration_charts(curves: Curves, corner_mm: float) -> list[tuple[str, Marku
             round_up(max(side * end, least_range / 2)) for side, end in ((-1, ends.min()), (1, ends.max()))
         )
         across = Axis("Distance from centre (mm)", 0, corner_mm)
-        charts.append((caption, chart(caption, across, Axis(label, -low, high), lines, SIZES["third"])))
+        charts.append((kind, caption, chart(caption, across, Axis(label, -low, high), lines, SIZES["third"])))
     return charts

@@ -23,7 +23,8 @@ SIZES = {
     "half": (500, 300),
     "low": (500, 240),
     "third": (340, 270),
-    "notebook": (640, 320),
+    "alone": (640, 320),
+    "sheet": (400, 270),
 }
 _HEIGHT_LABEL = "Distance from centre (mm)"
 _FOCUS_SCORES = {"rms": "RMS radius of the central peaks (px)", "mtf": "MTF of the central peaks"}

@@ -31,6 +31,8 @@ class FramePicture:
     caption: str
     plot: Markup  # it needs no style sheet
     size: tuple[int, int]
+    measurement: Measurement
+    marked: Sequence[str]  # the zones that are at fault
 
 
 def telling_result(results: Sequence[Result], answer: Answer) -> Result | None:
@@ -80,7 +82,8 @@ def frame_picture(
     caption = f"MTF at {frequency:.4g} lp/mm, {wording.aperture_name(measurement.f_number)}"
     size = (width + 2, height + _KEY_HEIGHT)
     opening = Markup('<svg class="field" role="img" aria-label="{}" viewBox="-1 -1 {} {}">')
-    return FramePicture(caption, opening.format(caption, *size) + Markup("".join(parts) + "</svg>"), size)
+    plot = opening.format(caption, *size) + Markup("".join(parts) + "</svg>")
+    return FramePicture(caption, plot, size, measurement, marked)
 
 
 def _is_at(f_number: float | None, measurement: Measurement) -> bool:

@@ -1,8 +1,9 @@
 """The plot of one edge's SFR."""
 
+from mtflab.core.margins import MEANING
 from mtflab.esfr.single import SingleEdge
 from mtflab.report.charts import round_up
-from mtflab.report.rendering import render
+from mtflab.report.standalone import Chart
 from mtflab.report.svg import Axis, Line, chart
 
 _COLOURS = {"red": "#c8401e", "green": "#009e73", "blue": "#0072b2"}
@@ -30,13 +31,7 @@ def sfr_plot(edge: SingleEdge, name: str) -> str:
     title = (
         f"{name:.60}: SFR of one edge, {edge.slant_deg:.1f}° from {'upright' if edge.upright else 'level'}"
     )
-    return render(
-        "chart.svg",
-        title=title,
-        source=f"MTF50 {edge.main_channel}: {edge.mtf50_text(edge.main_channel)}. "
-        "Bands are ± two standard deviations.",
-        plot=chart(title, across, up, lines, _SIZE),
-        legend=legend,
-        line_styles=("ISO 12233", "fitted"),
-        size=_SIZE,
-    )
+    source = f"MTF50 {edge.main_channel}: {edge.mtf50_text(edge.main_channel)}. {MEANING}."
+    return Chart(
+        title, source, chart(title, across, up, lines, _SIZE), _SIZE, legend, ("ISO 12233", "fitted")
+    ).svg

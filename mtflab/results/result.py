@@ -30,7 +30,7 @@ from mtflab.results.verdict import Verdict
 if TYPE_CHECKING:
     import xarray
 
-    from mtflab.report.notebook import Chart
+    from mtflab.report.standalone import Chart
 
 # Missed focus, shake and soft subjects lower an estimate, and two scenes may suffer alike by chance.
 SCENES_TO_FAIL = 3
@@ -232,7 +232,7 @@ class Result:
         Returns
         -------
         Chart
-            A notebook shows it, and its `save` writes an SVG file.
+            A notebook shows it, and its `save` writes an SVG or a PNG file.
         """
         from mtflab.report.notebook import result_chart
 

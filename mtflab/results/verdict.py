@@ -106,17 +106,24 @@ class Verdict:
 
     @property
     def headline(self) -> str:
-        aside = f" Not judged: {', '.join(self.left_aside)}." if self.left_aside else ""
+        is_applied = self.outcome == PASS or any(one.outcome != PASS for one in self.judgements)
+        return self.counts + f" Not judged: {', '.join(self.left_aside)}." * bool(
+            is_applied and self.left_aside
+        )
+
+    @property
+    def counts(self) -> str:
+        """How many figures are within their limits, in a sentence."""
         total = len(self.judgements)
         if self.outcome == PASS:
             subject = f"All {total} figures are" if total > 1 else "The figure is"
-            return f"{subject} within the limits ({self.limits_name}).{aside}"
+            return f"{subject} within the limits ({self.limits_name})."
         words = {FAIL: "outside", NOT_JUDGED: "unmeasured or in doubt", TOO_CLOSE: "too close to call"}
         counts = [f"{len(some)} {word}" for one, word in words.items() if (some := self.with_outcome(one))]
         if not counts:
             return f"The limits ({self.limits_name}) cannot be applied." if self.limits_name else "No result."
         asked = f"{total} figures with limits" if total > 1 else "1 figure with a limit"
-        return f"Of {asked} ({self.limits_name}): {', '.join(counts)}.{aside}"
+        return f"Of {asked} ({self.limits_name}): {', '.join(counts)}."
 
     def described(self) -> dict[str, Any]:
         """For the JSON that other programs read."""

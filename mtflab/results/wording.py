@@ -149,11 +149,15 @@ def numbered_apart(names: Sequence[str]) -> list[str]:
 
 
 def distinct_stems(results: Sequence[Result]) -> list[str]:
-    """`distinct_names` as file names that differ even where the file system ignores case."""
+    """`distinct_names` as file names."""
+    return numbered_stems([file_stem(name) or _NO_NAME for name in distinct_names(results)])
+
+
+def numbered_stems(bases: Sequence[str]) -> list[str]:
+    """File names that differ even where the file system ignores case."""
     stems: dict[str, str] = {}
-    for name in distinct_names(results):
-        stem = base = file_stem(name) or "lens"
-        copy = 1
+    for base in bases:
+        stem, copy = base, 1
         while stem.casefold() in stems:
             copy += 1
             stem = f"{base}-{copy}"

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from mtflab.cli import options
+
 _MOST_FILES_LISTED = 12
 
 
@@ -16,14 +18,31 @@ def export(
     results: Annotated[list[Path], Argument(metavar="RESULT...", help="Result folders, or folders of them.")],
     out: Annotated[
         Path,
-        Option("--out", metavar="PATH", help="A file such as lens.mat; all.nc for several; or a folder."),
+        Option(
+            "--out",
+            metavar="PATH",
+            help="A file such as sheet.pdf, chart.png or lens.mat; all.nc for several; or a folder.",
+        ),
     ],
     format: Annotated[
         str | None,
         Option(
             "--format",
             metavar="F",
-            help="netcdf, npz, mat, csv, json, html or lensfun.  [default: by the suffix]",
+            help="pdf, svg, png, html, netcdf, npz, mat, csv, json or lensfun.  [default: by the suffix]",
+        ),
+    ] = None,
+    shop: Annotated[
+        Path | None,
+        Option("--shop", metavar="FILE", help="The sheet's letterhead: name, logo and signature line."),
+    ] = None,
+    limits: options.LimitsFileOrFolder = None,
+    chart: Annotated[
+        str | None,
+        Option(
+            "--chart",
+            metavar="NAME",
+            help="Which chart, such as frame or f4-red-mtf50.  [default: mtf; in a folder, all]",
         ),
     ] = None,
     psfs: Annotated[bool, Option("--psfs/--no-psfs", help="Include the measured PSFs.")] = True,
@@ -60,7 +79,7 @@ def export(
     seed: Annotated[int, Option("--seed", metavar="N", help="Of the training patches.")] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that exist.")] = False,
 ) -> None:
-    """Write results in another format, or draw their reports again. Nothing is analysed again."""
+    """Write a customer's sheet, charts, a report, or the data in any format. Nothing is analysed again."""
     from mtflab import jobs
     from mtflab.cli.terminal import Terminal, console
     from mtflab.results.wording import printable
@@ -79,6 +98,9 @@ def export(
             training_patches=training_patches,
             photos=photos,
             seed=seed,
+            shop=shop,
+            limits=limits,
+            chart=chart,
             overwrite=overwrite,
             progress=terminal,
         )

@@ -16,26 +16,28 @@ from mtflab.results.tree import Group
 
 @dataclass(frozen=True)
 class ExportFormat:
-    """It has one of the three writers. Only a tree can take regressed PSFs and training patches."""
+    """Sheets and charts apart, it has one of three writers. Only a tree takes regressed PSFs and patches."""
 
     name: str
     suffix: str
     noun: str = "This format"  # begins a sentence
     aliases: tuple[str, ...] = ()
     write_tree: Callable[[Result, Group, Path], None] | None = None
-    write_result: Callable[[Result, Path], None] | None = None
+    write_result: Callable[[Result, Result, Path], None] | None = None  # as exported, and as stored
     # Always one file, however many results there are. It gets them without their arrays, and may add notes.
     write_all: Callable[[Sequence[Result], Path, Callable[[str], None]], None] | None = None
     stacks: bool = False  # the MTF of several results can share one file
     is_report: bool = False  # it may replace a result's own report, and a dataset of them gets an index page
+    is_sheet: bool = False  # one for each lens, however many focal lengths it has
+    is_chart: bool = False  # many for each result
 
 
 def _of_the_tree(write: Callable[[Group, Path], None]) -> Callable[[Result, Group, Path], None]:
     return lambda _, tree, path: write(tree, path)
 
 
-def _write_report(result: Result, path: Path) -> None:
-    path.write_bytes(result_page(result).encode())
+def _write_report(result: Result, as_stored: Result, path: Path) -> None:
+    path.write_bytes(result_page(result, as_stored).encode())
 
 
 def _write_lensfun(results: Sequence[Result], path: Path, note: Callable[[str], None]) -> None:
@@ -58,6 +60,9 @@ EXPORT_FORMATS = (
     ExportFormat("json", ".json", write_tree=_of_the_tree(containers.write_json)),
     ExportFormat("html", ".html", "A report", write_result=_write_report, is_report=True),
     ExportFormat("lensfun", ".xml", "A lensfun database", write_all=_write_lensfun),
+    ExportFormat("pdf", ".pdf", "A sheet", is_sheet=True),
+    ExportFormat("svg", ".svg", "A chart", is_chart=True),
+    ExportFormat("png", ".png", "A chart", is_chart=True),
 )
 
 
