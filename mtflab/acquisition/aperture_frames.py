@@ -13,6 +13,7 @@ from mtflab.acquisition.steps import Step, aperture_prefix, dark_step, numbered
 from mtflab.acquisition.stop_rule import FEWEST_ROUNDS, mean_sd, rounds_needed
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import DeviceError
+from mtflab.core.margins import margin
 from mtflab.core.units import format_exposure, format_f_number
 from mtflab.frames.frame import Frame
 from mtflab.points.detection import find_points
@@ -123,8 +124,9 @@ class ApertureFrames:
         rounds, needed = max(sds), rounds_needed(sds, target_sd)
         if rounds < min(needed, most):
             return min(needed, most)
+        reached = margin([sds[rounds]], 3)
         outcome = (
-            f"{self.name}: stopped after {rounds} frames of each exposure, at a mean sd of {sds[rounds]:.4f}"
+            f"{self.name}: stopped after {rounds} frames of each exposure, at a mean margin of {reached}"
         )
         if sds[rounds] <= target_sd:
             self._session.note(f"{outcome}.", self.focal_length_mm)
@@ -132,7 +134,8 @@ class ApertureFrames:
             facts = {"rounds": rounds, "sd": sds[rounds], "target_sd": target_sd}
             self._doubt(Doubt(Code.SD_NOT_REACHED, facts, self.f_number))
         else:
-            text = f"{outcome}. More frames would hardly bring that nearer to the {target_sd:g} asked for."
+            asked = margin([target_sd], 3)
+            text = f"{outcome}. More frames would hardly bring that nearer to the {asked} asked for."
             self._session.note(text, self.focal_length_mm)
         self._session.record(f"{self.prefix}rounds", rounds)
         return rounds

@@ -1,12 +1,14 @@
 """The answer about a lens, in the terminal."""
 
 from collections.abc import Iterator, Sequence
-
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from mtflab.cli.wrapping import wrap
 from mtflab.core.text import printable
-from mtflab.results.answer import Answer, Condition
+from mtflab.results.answer import Answer, Condition, NextStep
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 _STYLES = {
     Condition.SOUND: "bold green",
@@ -25,13 +27,19 @@ def answer_lines(answer: Answer) -> Iterator[str]:
     for number, concern in enumerate(answer.chief_concerns, 1):
         claim = f"{concern.claim}. " if answer.concerns[1:] else ""  # a lone one is the headline
         yield from wrap(f"  {number}. {claim}{concern.text}", indent=5)
-    for number, step in enumerate(answer.chief_steps):
-        yield from wrap(f"  {'Then' if number and answer.concerns else 'Next'}: {step.text}", indent=8)
+    yield from step_lines(answer, answer.chief_steps)
     yield from wrap(f"  {answer.scope}")
 
 
-def coloured(lines: Sequence[str]) -> Text:
+def step_lines(answer: Answer, steps: Sequence[NextStep]) -> Iterator[str]:
+    for number, step in enumerate(steps):
+        yield from wrap(f"  {'Then' if number and answer.concerns else 'Next'}: {step.text}", indent=8)
+
+
+def coloured(lines: Sequence[str]) -> "Text":
     """With the word that begins each answer in its colour."""
+    from rich.text import Text  # check and compare start sooner without it
+
     text = Text(printable("\n".join(lines)))
     for condition, style in _STYLES.items():
         text.highlight_regex(rf"(?m)^{condition.upper()}\.", style)

@@ -1,16 +1,18 @@
 """A comparison in the terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mtflab.cli.wrapping import wrap
 from mtflab.core.coordinates import DIRECTIONS
-from mtflab.diagnosis.comparing import PLACES, Comparison, CopyHistory, OverlayGroup
+from mtflab.diagnosis.comparing import MOST_OVERLAID, PLACES, Comparison, CopyHistory, OverlayGroup, summed_up
 from mtflab.diagnosis.entries import Change
 from mtflab.diagnosis.findings import with_margin
 from mtflab.diagnosis.fleet import Fleet
 from mtflab.results import wording
 from mtflab.results.aberrations import Quantity
+from mtflab.results.answer import Answer, Condition
 
 _SHORT = {
     "weakest corner": "corner",
@@ -21,13 +23,31 @@ _SHORT = {
 
 
 def print_comparison(comparison: Comparison, page: Path | None, proposal: Path | None) -> None:
-    lines = [line for group in comparison.groups for line in _group(group, comparison)]
+    lines = ["", *_answers(comparison.answers)]
+    lines += [line for group in comparison.groups for line in _group(group, comparison)]
     simulated = any(entry.result.identity.simulated for group in comparison.groups for entry in group.entries)
     notes = [*[wording.SIMULATED] * simulated, *comparison.notes]
     lines += ["", *(line for note in notes for line in wrap(note))]
     lines += [f"Proposed limits: {proposal}"] if proposal else []
     lines.append(f"Report: {page}" if page else "--out DIR draws the curves overlaid.")
     print(wording.printable("\n".join(lines)))
+
+
+def _answers(answers: Mapping[str, Answer]) -> Iterator[str]:
+    """Of a fleet, only the worst are named."""
+    names = list(answers)
+    if len(names) > MOST_OVERLAID:
+        counts = Counter(answer.condition for answer in answers.values())
+        kinds = ", ".join(f"{counts[one]} {one}" for one in Condition if counts[one])
+        yield f"Of {len(names)} results: {kinds}."
+        names = sorted(
+            (name for name in names if answers[name].concerns),
+            key=lambda name: -(answers[name].concerns[0].effect or 0),
+        )
+    for name in names[:MOST_OVERLAID]:
+        yield from wrap(f"{answers[name].condition.upper()}: {name}. {answers[name].headline}")
+    if more := names[MOST_OVERLAID:]:
+        yield f"The report names {len(more)} more with a fault."
 
 
 def _group(group: OverlayGroup, comparison: Comparison) -> Iterator[str]:
@@ -38,6 +58,7 @@ def _group(group: OverlayGroup, comparison: Comparison) -> Iterator[str]:
         yield from _fleet(group.fleet, comparison.frequency_lp_mm)
     elif not any(len(history.visits) > 2 for history in group.histories):
         for name, changes in group.changes.items():
+            yield from ("", *wrap(summed_up(name, group.entries[0].name, changes)))
             yield from _changes(
                 f"{name} minus {group.entries[0].name}", changes, comparison.frequencies_lp_mm
             )
@@ -50,7 +71,7 @@ def _changes(title: str, changes: Sequence[Change], frequencies: Sequence[float]
     yield ""
     yield from wrap(
         f"{title}, sagittal/meridional: {marked or 'none'} of {len(changes)} differences exceed their "
-        f"uncertainty{' (*)' * bool(marked)}."
+        f"margin{' (*)' * bool(marked)}."
     )
     cells = {
         (

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mtflab.core.margins import MARGIN_SDS, MEANING
 from mtflab.esfr.single import CYCLES_PX, SingleEdge
 
 _NYQUIST_CYCLES_PX = 0.5
@@ -24,10 +25,10 @@ def edge_lines(edge: SingleEdge) -> Iterator[str]:
         yield f"MTF50 {channel}: {edge.mtf50_text(channel)}"
     yield ""
     main = edge.main_channel
-    yield f"SFR after ISO 12233. The last two columns are for {main}: its sd, and the fit"
-    yield "without most of the noise, from which MTF50 is read."
+    yield f"SFR after ISO 12233. The last two columns are for {main}: its margin, and the"
+    yield f"fit without most of the noise, which gives MTF50. {MEANING}."
     columns = {name: curve.standard.value for name, curve in edge.curves.items()}
-    columns |= {"sd": edge.curves[main].standard.sd, "fitted": edge.curves[main].fitted.value}
+    columns |= {"±": MARGIN_SDS * edge.curves[main].standard.sd, "fitted": edge.curves[main].fitted.value}
     yield "cycles/px" + "".join(f"{name:>11}" for name in columns)
     for index in range(0, np.count_nonzero(CYCLES_PX <= _NYQUIST_CYCLES_PX), 2):
         yield f"{CYCLES_PX[index]:9.2f}" + "".join(f"{values[index]:11.4f}" for values in columns.values())

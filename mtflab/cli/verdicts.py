@@ -6,8 +6,10 @@ from pathlib import Path
 
 from typer import Exit
 
+from mtflab.cli.answers import step_lines
 from mtflab.cli.wrapping import wrap
 from mtflab.core.doubts import Code
+from mtflab.core.text import first_few
 from mtflab.results import wording
 from mtflab.results.checked import Checked
 from mtflab.results.result import Result
@@ -23,7 +25,7 @@ def end_with_verdicts(
     """Exits unless all pass, and none was left out."""
     lines = [line for lens in lenses for line in ("", *_lines(lens))]
     notes = [wording.SIMULATED] * any(one.identity.simulated for lens in lenses for one in lens.results)
-    notes += dict.fromkeys(note for lens in lenses for note in lens.verdict.notes)
+    notes += _notes(lenses)
     notes += dict.fromkeys(
         one.finding for lens in lenses for one in lens.verdict.doubts if one.code == Code.HAZE_UNCHECKED
     )
@@ -39,6 +41,14 @@ def end_with_verdicts(
         raise Exit(NOT_PASSED_STATUS)
 
 
+def _notes(lenses: Sequence[Checked]) -> Iterator[str]:
+    """Each once, after the names of its lenses unless it is of them all."""
+    measured = [lens for lens in lenses if lens.results]
+    for note in dict.fromkeys(note for lens in lenses for note in lens.verdict.notes):
+        names = [lens.name for lens in lenses if note in lens.verdict.notes]
+        yield f"{first_few(names)}: {note}" if len(names) < len(measured) else note
+
+
 def end_with_verdict_of_run(results: Sequence[Result], out: Path) -> None:
     if verdict := results[0].verdict:
         identity = results[0].identity
@@ -48,20 +58,28 @@ def end_with_verdict_of_run(results: Sequence[Result], out: Path) -> None:
 
 
 def _lines(lens: Checked) -> Iterator[str]:
-    verdict = lens.verdict
-    yield from wrap(f"{verdict.outcome.upper()}: {lens.name}. {verdict.headline}")
+    verdict, answer = lens.verdict, lens.answer
+    opening = f"{verdict.outcome.upper()}: {lens.name}."
+    if verdict.outcome == FAIL and answer.concerns:
+        yield from (*wrap(f"{opening} {answer.chief_claim}"), *wrap(f"  {verdict.headline}"))
+    else:
+        yield from wrap(f"{opening} {verdict.headline}")
     if lens.results and (lens_id := lens.results[0].identity.lens_id) not in (None, lens.name):
         yield from wrap(
             f"  This is the lens {lens_id}, named by its folder because it has several verdicts.", 4
         )
     for outcome, mark in ((FAIL, "fails"), (TOO_CLOSE, "close")):
-        some = verdict.with_outcome(outcome)
+        some = lens.ranked(outcome)
         for judgement in some[:_MOST_LINES]:
             yield from wrap(f"  {mark}  {judgement.text}", indent=9)
         if len(some) > _MOST_LINES:
             yield f"  {mark}  and {len(some) - _MOST_LINES} more, which the report lists"
+    for concern in (one for one in answer.chief_concerns if not one.is_limited):
+        yield from wrap(f"  also   {concern.claim}. {concern.text}", indent=9)
     for line in (
         *(f"Warning: {text}" for text in lens.warnings),
         *(f"To do: {step}" for step in verdict.repeat),
     ):
         yield from wrap(f"  {line}", indent=4)
+    if answer.concerns:
+        yield from step_lines(answer, [one for one in answer.chief_steps if one.text not in verdict.repeat])

@@ -17,7 +17,7 @@ class Effect(enum.StrEnum):
     """What a doubt does to the figures in its scope, when they are judged."""
 
     UNCHECKED = "unchecked"  # something could not be tested; the verdict stands, and says so
-    NONE = "none"  # the sd covers it, or it touches no figure that is judged
+    NONE = "none"  # the margin covers it, or it touches no figure that is judged
     READS_LOW = "reads low"  # an MTF cannot fail, and an asymmetry, which the blur shrinks, cannot pass
     NO_PASS = "no pass"
     NO_VERDICT = "no verdict"
@@ -233,7 +233,7 @@ class Code(enum.StrEnum):
     LOSSY = (
         "lossy",
         Effect.NONE,
-        "The frames{at} are stored as {kind} stores them, in coarse steps beside bright pixels. The sd "
+        "The frames{at} are stored as {kind} stores them, in coarse steps beside bright pixels. The margin "
         "covers that.",
         "Set the camera to uncompressed or lossless RAW.",
     )
@@ -241,7 +241,7 @@ class Code(enum.StrEnum):
         "steady-shake",
         Effect.READS_LOW,
         "Every frame{at} is smeared alike, by {length_px:.1f} px at {angle_deg:.0f}° from the rows. That "
-        "is shake, unless the lens is decentred. The sd covers the MTF without it.",
+        "is shake, unless the lens is decentred. The margin covers the MTF without it.",
         "Turn stabilisation off, and use an electronic shutter or a stiffer support. If the smear then "
         "turns with the lens, it is the lens's own.",
     )
@@ -249,15 +249,15 @@ class Code(enum.StrEnum):
         "large-holes",
         Effect.READS_LOW,
         "The points{at} are discs, as from holes of {seen_um:.0f} µm, but the panel's are said to be "
-        "{stated_um:g} µm. The sd covers the difference.",
+        "{stated_um:g} µm. The margin covers the difference.",
         "Give the right hole diameter and spacing with --panel. If they are right, the lens is out of focus, "
         "or the files have a tone curve that --gamma must name.",
     )
     GHOST = (
         "ghost",
         Effect.NONE,
-        "A ghost image{at} holds {share:.1%} of the light. It was left out of the PSFs, and the sd covers "
-        "it.",
+        "A ghost image{at} holds {share:.1%} of the light. It was left out of the PSFs, and the margin "
+        "covers it.",
         "If the lens has a filter, take it off.",
     )
     ABOVE_DIFFRACTION = (

@@ -11,9 +11,9 @@ from mtflab.diagnosis.asked_figures import open_f_number
 from mtflab.diagnosis.concerns import Evidence, concern_of, is_of, topic_of, worst_of_each
 from mtflab.diagnosis.readings import is_blind, measured_apertures
 from mtflab.diagnosis.screening import screened
-from mtflab.results.answer import Action, Answer, Concern, Condition, NextStep, Topic
+from mtflab.results.answer import Action, Answer, Concern, Condition, NextStep, Topic, chief_of
 from mtflab.results.result import Result
-from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Verdict
+from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Judgement, Verdict
 
 # No lens is sound until these pass. The others are named where they were not measured.
 _NEEDED = (Topic.SHARPNESS, Topic.SYMMETRY)
@@ -55,6 +55,16 @@ def answer_of(results: Sequence[Result], verdict: Verdict | None = None) -> Answ
         tuple(dict.fromkeys(_not_judged(results, evidence, concerns, verdict))),
         verdict.limits_name or None if verdict else None,
     )
+
+
+def by_effect(judgements: Sequence[Judgement], results: Sequence[Result]) -> list[Judgement]:
+    """What costs the image most comes first."""
+
+    def effect(one: Judgement) -> float:
+        result = next((result for result in results if is_of(one.figure, result)), None)
+        return (one.value is not None and Evidence(one, result, is_limited=True).effect) or 0
+
+    return sorted(judgements, key=effect, reverse=True)
 
 
 def _of_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[Evidence]:
@@ -146,7 +156,7 @@ def _headline(
 ) -> str:
     by_limits = verdict and verdict.limits_name and f"{_BY_VERDICT[verdict.outcome]} ({verdict.limits_name})"
     if concerns:
-        chief = next((one for one in concerns if one.confirmed), concerns[0])
+        chief = chief_of(concerns)
         fault = chief.claim[0].lower() + chief.claim[1:]
         if verdict and verdict.outcome == PASS:
             return f"{by_limits}, but they leave out {chief.topic}, and {fault}."

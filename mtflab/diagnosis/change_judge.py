@@ -98,7 +98,7 @@ class ChangeJudge:
             math.hypot(ours.bench_sd, theirs.bench_sd),
         )
         amount = with_margin(Quantity(change.value, change.sd), figure.shown_unit, signed=worse < 0)
-        text = f"{figure.title} since {day} is {amount}; at most {with_unit(limit, figure)}"
+        text = f"{figure.title} since {day} is {amount}; the limit is {with_unit(limit, figure)}"
         text += f"{in_brackets(figure)}."
         judgement = now.judgement(figure, limit, limit - worse, change, text)
         judgement = unless_barred(

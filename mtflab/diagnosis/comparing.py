@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.errors import InputError
+from mtflab.core.margins import plus_minus
 from mtflab.core.matching import same_stop
 from mtflab.core.text import counted, first_few, one_line
 from mtflab.diagnosis.comparability import (
@@ -22,6 +23,7 @@ from mtflab.diagnosis.mountings import ReferenceLens, Steadiness, steadiness
 from mtflab.diagnosis.readings import headline_frequency, is_blind, measured_apertures
 from mtflab.results import wording
 from mtflab.results.aberrations import Quantity
+from mtflab.results.answer import Answer
 from mtflab.results.figures import CORNERS
 from mtflab.results.result import Result
 from mtflab.results.verdict import Figure
@@ -74,6 +76,26 @@ class Comparison:
         names = dict.fromkeys(one_line(one.name) for group in self.groups for one in group.entries)
         groups = counted(len(self.groups), "group")
         return f"<Comparison of {first_few(list(names))} at {self.frequency_lp_mm:g} lp/mm, in {groups}>"
+
+    @property
+    def answers(self) -> dict[str, Answer]:
+        """Each result's own, by its name, as its report gives it."""
+        return {one.name: one.result.answer for group in self.groups for one in group.entries}
+
+
+def summed_up(name: str, baseline: str, changes: Sequence[Change]) -> str:
+    """How one result's MTF differs from another's: its greatest real loss, and its greatest real gain."""
+    of_mtf = [one for one in changes if one.figure.kind == "mtf"]
+    if not of_mtf:
+        return f"{name} and {baseline} have no place with figures in common."
+    greatest: dict[str, Change] = {}
+    for one in sorted((one for one in of_mtf if one.marked), key=lambda one: -abs(one.value)):
+        greatest.setdefault("softer" if one.value < 0 else "sharper", one)
+    parts = [
+        f"{word} by up to {plus_minus(one.value, one.sd)} ({one.figure.place}, {one.figure.setting})"
+        for word, one in greatest.items()
+    ]
+    return f"Against {baseline}, {name} is {', and '.join(parts) or 'alike in MTF, within the margins'}."
 
 
 def compare_results(

@@ -146,13 +146,22 @@ def concern_of(evidence: Evidence) -> Concern:
     one, place = evidence.judgement, _place(evidence.judgement)
     text = f"{one.text} {_levels(evidence)}".strip()
     if evidence.topic is Topic.SYMMETRY and shows_decentring(evidence):
-        text += " Points at the centre flare to one side, as from a decentred element."
+        text += " There is coma at the centre, as from a decentred element."
     title = _title(evidence, place)
-    return Concern(evidence.topic, title, text, evidence.effect, evidence.is_confirmed, one.figure, place)
+    return Concern(
+        evidence.topic,
+        title,
+        text,
+        evidence.effect,
+        evidence.is_confirmed,
+        one.figure,
+        place,
+        evidence.is_limited,
+    )
 
 
 def shows_decentring(evidence: Evidence) -> bool:
-    """A flare that is harmless in itself still tells why a field is uneven."""
+    """Axial coma that is harmless in itself still tells why a field is uneven."""
     finding = evidence.finding_named("decentring")
     return bool(finding and finding.found)
 

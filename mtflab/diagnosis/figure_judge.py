@@ -80,13 +80,15 @@ class FigureJudge:
             )
             is_real = abs(reading.value) > GUARD_SDS * reading.sd
             gap = f"{softer} is softer than {sharper}" if is_real else f"{softer} and {sharper} differ"
-            text = f"{gap.capitalize()} by {with_margin(amount)}; at most {limit:g}{in_brackets(figure)}."
+            text = (
+                f"{gap.capitalize()} by {with_margin(amount)}; the limit is {limit:g}{in_brackets(figure)}."
+            )
             margin = limit - abs(reading.value)
             if self._is_too_soft(figure, limit):
                 doubts.append(Doubt(Code.TOO_SOFT, f_number=figure.f_number))
         else:
             level = f"an {figure.definition.label} of {with_margin(amount, figure.shown_unit)}"
-            text = f"{str(figure.place).capitalize()} has {level}; at least {with_unit(limit, figure)}"
+            text = f"{str(figure.place).capitalize()} has {level}; the limit is {with_unit(limit, figure)}"
             text += f"{in_brackets(figure)}."
             margin = reading.value - limit
         outcome = _outcome(margin, reading.sd)
@@ -114,8 +116,8 @@ class FigureJudge:
         arrow = self._tilt_vector(figure)
         where = f", with the {arrow.towards} behind" if arrow and arrow.is_clear else ""
         text = (
-            f"Tilt is {with_margin(Quantity(whole.value, whole.sd), 'µm')} at the corner{where}; at most "
-            f"{limit:g} µm{in_brackets(figure)}.{_taken_out(whole, ' µm')}"
+            f"Tilt is {with_margin(Quantity(whole.value, whole.sd), 'µm')} at the corner{where}; "
+            f"the limit is {limit:g} µm{in_brackets(figure)}.{_taken_out(whole, ' µm')}"
         )
         return self.judgement(figure, limit, limit - whole.value, whole, text), []
 
@@ -131,7 +133,7 @@ class FigureJudge:
         if isinstance(glare := self.measure(figure), Doubt):
             return None, [glare]
         percent = with_margin(Quantity(100 * glare.value, 100 * glare.sd), "%")
-        text = f"Veiling glare is {percent} of the light; at most {100 * limit:g}%{in_brackets(figure)}."
+        text = f"Veiling glare is {percent} of the light; the limit is {100 * limit:g}%{in_brackets(figure)}."
         return self.judgement(figure, limit, limit - glare.value, glare, text), []
 
     def _size(self, figure: Figure, limit: float) -> tuple[Judgement | None, list[Doubt]]:
@@ -139,7 +141,7 @@ class FigureJudge:
         if isinstance(reading := self.measure(figure), Doubt):
             return None, [reading]
         amount = with_margin(Quantity(reading.value, reading.sd), figure.shown_unit, signed=reading.value < 0)
-        text = f"{figure.title} is {amount}; at most {with_unit(limit, figure)}{in_brackets(figure)}."
+        text = f"{figure.title} is {amount}; the limit is {with_unit(limit, figure)}{in_brackets(figure)}."
         judgement = self.judgement(figure, limit, limit - abs(reading.value), reading, text)
         return judgement, self.too_little_of(figure, reading, judgement.outcome)
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -248,8 +249,18 @@ class FocalSurface:
         return near & near[::-1, ::-1]
 
 
+# A verdict and the diagnosis both ask for them, and the focus scale takes a second to fit.
+_SURFACES: WeakKeyDictionary[Result, list[FocalSurface]] = WeakKeyDictionary()
+
+
 def focal_surfaces(result: Result) -> list[FocalSurface]:
     """One for each swept aperture and channel, widest aperture and main channel first."""
+    if result not in _SURFACES:
+        _SURFACES[result] = _fitted_surfaces(result)
+    return list(_SURFACES[result])
+
+
+def _fitted_surfaces(result: Result) -> list[FocalSurface]:
     by_aperture = sorted(sweeps(result).items(), key=lambda item: item[0] or math.inf)
     scale = focus_scale(result) if by_aperture else None
     surfaces = []

@@ -23,7 +23,10 @@ _SWEEP = NextStep(
 _SHIM = NextStep(
     Action.SHIM,
     "If the tilt stays, and a sound lens shows none on this camera, shim the lens's mount. "
-    "mtflab shims gives the thickness.",
+    "The command mtflab shims gives the thickness.",
+)
+_SHIM_OR_RECENTRE = NextStep(
+    Action.SHIM, f"{_SHIM.text} What stays soft after that needs service: no shim can centre an element."
 )
 _SERVICE = NextStep(Action.SERVICE, "If it stays, send the lens for service.")
 _RECENTRE = NextStep(Action.SERVICE, "If it stays, send the lens for service: no shim can centre an element.")
@@ -33,7 +36,9 @@ def steps_for(worst: Sequence[Evidence], evidence: Sequence[Evidence]) -> list[N
     """`worst` has one for each concern. There is one repair, since service covers all the others."""
     checks = dict.fromkeys(step for one in worst for step in _checks(one))
     repairs = {_repair(one, evidence) for one in worst}
-    repair = next((one for one in (_RECENTRE, _SERVICE, _SHIM, _SWEEP) if one in repairs), None)
+    repair = next(
+        (one for one in (_RECENTRE, _SERVICE, _SHIM_OR_RECENTRE, _SHIM, _SWEEP) if one in repairs), None
+    )
     if _SQUARE in checks:
         checks.pop(_REMOUNT, None)
     return [*checks, repair] if repair else list(checks)
@@ -65,7 +70,7 @@ def _repair(one: Evidence, evidence: Sequence[Evidence]) -> NextStep:
         return _SERVICE
     tilts = [each for each in evidence if each.judgement.figure.kind == "tilt" and each.result is one.result]
     if any(each.is_beyond for each in tilts):
-        return _SHIM
+        return _SHIM_OR_RECENTRE if shows_decentring(one) else _SHIM
     if shows_decentring(one):
         return _RECENTRE
     tilt = one.finding_named("tilt")

@@ -59,7 +59,7 @@ def _pairs_of_sides(judge: FigureJudge, f_number: float | None) -> Iterator[Judg
     softer, sharper = PAIRS_OF_SIDES if reading.value < 0 else PAIRS_OF_SIDES[::-1]
     text = (
         f"The {softer} are softer than the {sharper}, at the same distance from the centre, by "
-        f"{with_margin(Quantity(reading.value, reading.sd))}; at most {limit:g}{in_brackets(sides)}."
+        f"{with_margin(Quantity(reading.value, reading.sd))}; the limit is {limit:g}{in_brackets(sides)}."
     )
     figure = replace(sides, place=PAIRS_OF_SIDES[0], other=PAIRS_OF_SIDES[1])
     judgement = Judgement(figure, limit, FAIL, reading.value, reading.sd, text)

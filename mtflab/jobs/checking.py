@@ -178,6 +178,7 @@ def _entry(checked: Checked) -> dict[str, Any]:
         "analysed_at": [result.provenance.created_at for result in results],
         "warnings": list(dict.fromkeys(text for result in results for text in result.warnings)),
         **checked.verdict.described(),
+        "answer": checked.answer,
     }
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from mtflab.config.limits import Limits
 from mtflab.config.limits_folder import LimitsFolder
+from mtflab.diagnosis.answering import answer_of
 from mtflab.diagnosis.change_judge import History
 from mtflab.jobs.accounting import LensVisit
 from mtflab.jobs.checking import LensJudge
 from mtflab.jobs.folder_index import FolderIndex
 from mtflab.jobs.steady_reading import LeftOut
-from mtflab.results.answer import Condition
+from mtflab.results.answer import Answer, Condition, chief_of
 from mtflab.results.folder import REPORT_FILE, RESULT_FILE, SUMMARY_FILE
 from mtflab.results.listed import NO_LIMITS, ListedLens
 from mtflab.results.verdict import FAIL, PASS, Verdict
@@ -42,20 +43,23 @@ def _listed(lens: LensVisit, verdict: Verdict | None) -> ListedLens:
     else:
         identity, when = lens.results[0].identity, min(one.provenance.moment[0] for one in lens.results)
     originals = [file.parent for file in lens.files if file.name == RESULT_FILE]
-    condition, remark = None, ""
+    condition, concern, remark = None, "", ""
     if verdict:
-        remark = _remark(verdict)
+        answer = answer_of(lens.results, verdict)
+        concern, remark = answer.chief_claim, _remark(verdict, answer)
     elif answers := list(_answers(originals)):
         condition, remark = max(answers, key=lambda answer: list(Condition).index(answer[0]))
         # One focal length does not clear a zoom.
         if condition == Condition.SOUND and len(answers) < len(lens.results):
             condition, remark = None, ""
+        concern = remark if condition in (Condition.SUSPECT, Condition.FAULTY) else ""
     return ListedLens(
         identity.copy_name or lens.name,
         identity,
         when,
         verdict.outcome if verdict else NO_LIMITS,
         condition,
+        concern,
         remark,
         lens.folder,
         lens.files,
@@ -67,11 +71,11 @@ def _listed(lens: LensVisit, verdict: Verdict | None) -> ListedLens:
     )
 
 
-def _remark(verdict: Verdict) -> str:
+def _remark(verdict: Verdict, answer: Answer) -> str:
+    if answer.concerns and verdict.outcome in (PASS, FAIL):
+        return chief_of(answer.concerns).text
     if verdict.outcome == PASS:
         return verdict.headline
-    if verdict.outcome == FAIL:
-        return verdict.with_outcome(FAIL)[0].text
     return next(iter(verdict.repeat), verdict.headline)
 
 

@@ -37,7 +37,7 @@ _LEAST_SYSTEMATIC_SD = 0.02
 _POOLED, _NOTEWORTHY_EXCESS = 10, 0.05
 _HIGH_NOTE = (
     "This follows the published recipe, whose threshold cuts much light from points as faint or as wide as "
-    "these: it reads high, and its sd says by how much. Use the default method to judge a lens."
+    "these: it reads high, and its margin says by how much. Use the default method to judge a lens."
 )
 _PROCESSING = "Averaged, demosaiced bilinearly, cut at μ + 4σ of the corners; each colour sums to a third."
 _NOTE = (

@@ -29,7 +29,7 @@ _HELPERS = {
         "overlays",
         "views",
     ),
-    "diagnosis": ("readings",),
+    "diagnosis": ("answering", "readings"),
     "results": ("comparison", "figures", "wording"),
 }
 

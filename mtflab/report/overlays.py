@@ -24,6 +24,11 @@ def legend(group: OverlayGroup) -> Legend:
     return coloured + [("the others", _CROWD)] * (len(coloured) < len(group.entries))
 
 
+def pictured(group: OverlayGroup) -> list[Entry]:
+    """Those that have a colour in the charts."""
+    return [entry for entry, colour in _colours(group) if colour != _CROWD]
+
+
 def overlay(group: OverlayGroup, frequency: float, corner: str | None) -> Markup:
     """MTF against image height, towards one corner or else averaged round the centre."""
     lines = []

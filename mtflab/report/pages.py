@@ -56,10 +56,17 @@ def index_page(
     results: Sequence[Result], links: Sequence[str], unmeasured: Sequence["Unmeasured"] = ()
 ) -> str:
     """`links` are the relative paths of the results' own reports."""
+    from mtflab.diagnosis.answering import answer_of
+    from mtflab.diagnosis.visits import visits
+
     names = wording.distinct_names(results)
     titles = [wording.title(result.identity) for result in results]
     entries = list(zip(results, names, map(quote, links), strict=True))
-    return render("index.html", results=results, entries=entries, titles=titles, unmeasured=unmeasured)
+    is_zoom = len(results) > 1 and len(visits(results)) == 1 and not unmeasured
+    answer = answer_of(results, results[0].verdict) if is_zoom else None
+    return render(
+        "index.html", results=results, entries=entries, titles=titles, unmeasured=unmeasured, answer=answer
+    )
 
 
 def focus_page(curve: FocusCurve, camera: str | None = None, lens: str | None = None) -> str:
@@ -71,9 +78,11 @@ def verdict_page(lenses: Sequence[Checked], left_out: Sequence[str]) -> str:
 
 
 def comparison_page(compared: "Comparison") -> str:
-    from mtflab.diagnosis.comparing import PLACES
+    from mtflab.diagnosis.comparing import MOST_OVERLAID, PLACES, summed_up
 
-    return render("comparison.html", compared=compared, places=PLACES)
+    return render(
+        "comparison.html", compared=compared, places=PLACES, summed_up=summed_up, most=MOST_OVERLAID
+    )
 
 
 def is_index_page(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Whether a lens is sound, what matters about it, and what to do next. See docs/methods/answer.md."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mtflab.results.verdict import Figure
@@ -47,10 +48,16 @@ class Concern:
     confirmed: bool
     figure: Figure  # where it is worst
     place: str | None = None  # the zone that suffers
+    is_limited: bool = False  # by the user's limits, and not by mtflab's own tolerances
 
     @property
     def claim(self) -> str:
         return self.title if self.confirmed else f"{self.title}, it seems"
+
+
+def chief_of(concerns: Sequence[Concern]) -> Concern:
+    """One that fails the limits speaks for the lens, or else a sure one, even if another costs more."""
+    return min(concerns, key=lambda one: (not one.confirmed, not (one.confirmed and one.is_limited)))
 
 
 @dataclass(frozen=True)
@@ -90,8 +97,15 @@ class Answer:
         return f"<Answer: {self.condition}. {self.headline}>"
 
     @property
+    def chief_claim(self) -> str:
+        """What is most wrong, in a sentence; empty if nothing is."""
+        return f"{chief_of(self.concerns).claim}." if self.concerns else ""
+
+    @property
     def chief_concerns(self) -> tuple[Concern, ...]:
-        return self.concerns[:MOST_SHOWN]
+        """The one that the headline names is always among them."""
+        first = self.concerns[:MOST_SHOWN]
+        return (*first[:-1], chief) if first and (chief := chief_of(self.concerns)) not in first else first
 
     @property
     def chief_steps(self) -> tuple[NextStep, ...]:

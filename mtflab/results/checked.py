@@ -7,7 +7,7 @@ from pathlib import Path
 from mtflab.core.text import one_line
 from mtflab.results.answer import Answer
 from mtflab.results.result import Result
-from mtflab.results.verdict import PASS, Verdict
+from mtflab.results.verdict import PASS, Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Checked:
         from mtflab.diagnosis.answering import answer_of
 
         return answer_of(self.results, self.verdict)
+
+    def ranked(self, outcome: str) -> list[Judgement]:
+        """The figures with this outcome, the greatest effect on the image first."""
+        from mtflab.diagnosis.answering import by_effect
+
+        return by_effect(self.verdict.with_outcome(outcome), self.results)
 
     @property
     def warnings(self) -> list[str]:

@@ -27,8 +27,10 @@ class ListedLens:
         As `mtflab check` gives it, or "no limits".
     condition : str or None
         Where there are no limits, what its report answers: sound, undecided, suspect or faulty.
+    concern : str
+        What is most wrong with it, in a few words; empty if nothing is. Even a lens that passes may have one.
     remark : str
-        The first thing that is wrong, or what keeps it from a verdict.
+        The evidence for that, or what keeps it from a verdict. Without limits, its answer's headline.
     files, reports : tuple of Path
         One for each focal length. A report that is not there is None.
     """
@@ -38,6 +40,7 @@ class ListedLens:
     when: datetime
     outcome: str
     condition: str | None
+    concern: str
     remark: str
     folder: Path
     files: tuple[Path, ...]
@@ -65,13 +68,14 @@ class ListedLens:
 
     @classmethod
     def from_plain(cls, plain: list[Any]) -> "ListedLens":
-        name, identity, when, outcome, condition, remark, folder, files, reports, lengths_mm = plain
+        name, identity, when, outcome, condition, concern, remark, folder, files, reports, lengths_mm = plain
         return cls(
             name,
             Identity(*identity),
             datetime.fromisoformat(when),
             outcome,
             condition,
+            concern,
             remark,
             Path(folder),
             tuple(map(Path, files)),

@@ -85,7 +85,7 @@ def test_an_overview_does_not_take_a_repeat_for_a_zoom_and_every_outcome_has_a_c
     page = index_page([replace(one, verdict=judge(one, STARTER)) for one in repeats], ["a", "b"])
     assert "zoom range" not in page
     assert "zoom range" in index_page([zoomed(24), zoomed(70)], ["a", "b"])
-    assert all(re.search(rf"\.{outcome.split()[0]} *{{ *--outcome", page) for outcome in OUTCOMES)
+    assert all(re.search(rf"\.{outcome.split()[0]}[\w,. ]*{{ *--outcome", page) for outcome in OUTCOMES)
 
 
 def test_a_lens_measured_twice_keeps_its_id_on_the_terminal(cli, tmp_path):

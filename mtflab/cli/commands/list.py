@@ -54,8 +54,15 @@ def list_lenses(
             progress=terminal,
         )
     top = folder.expanduser().resolve()
-    rows = [("Date", "Lens", "Outcome", "Model", "Folder")] * bool(lenses) + [
-        (one.when_shown, one.name, one.status, one.identity.lens_model or "", one.place_below(top))
+    rows = [("Date", "Lens", "Outcome", "Model", "Folder", "Concern")] * bool(lenses) + [
+        (
+            one.when_shown,
+            one.name,
+            one.status,
+            one.identity.lens_model or "",
+            one.place_below(top),
+            one.concern,
+        )
         for one in lenses
     ]
     cells = [[one_line(cell) for cell in row] for row in rows]
