@@ -108,7 +108,9 @@ def test_compare_opens_with_the_answers_and_the_greatest_difference(cli, pair):
     assert re.match(r"SOUND: good\. .* FAULTY: bad\. The bottom right corner is soft\.", said(ran))
     page = (pair.parent / "compared/comparison.html").read_text()
     for text in (said(ran), words_of(page)):
-        assert re.search(r"Against good, bad is sharper .*, and softer by up to 0\.\d+ ± 0\.\d+ \(bottom right", text)
+        assert re.search(
+            r"Against good, bad is sharper .*, and softer by up to 0\.\d+ ± 0\.\d+ \(bottom right", text
+        )
     assert page.count('<svg class="field"') == 2
 
 
