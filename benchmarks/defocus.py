@@ -16,6 +16,7 @@ from benchmarks.defocus_photos import linear_photos, sign_share
 from benchmarks.scoreboard import Scoreboard
 from mtflab.config.vision import load_system
 from mtflab.defocus.decoder import Decoder
+from mtflab.defocus.field_model import FieldModel
 from mtflab.defocus.fitting import LabelledSpectra, TrainingSize, fit_decoder, simulate_spectra, validated
 from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.scenes import photo_scenes
@@ -54,7 +55,7 @@ def run(system, grey=False, size=TRAINING_SIZE):
         scenes = photo_scenes(linear_photos(split, EXTRA_DOWNSCALE), 60, system.patch_px, rng)
         if grey:
             scenes[:] = np.einsum("c,ncyx->nyx", LUMINANCE, scenes)[:, None]
-        return PatchSimulator(system, scenes)
+        return PatchSimulator(FieldModel(system), scenes)
 
     learner, tester = simulator("train"), simulator("test")
     training, validation = simulate_spectra(learner, size, rng)

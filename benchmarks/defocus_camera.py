@@ -22,6 +22,7 @@ from mtflab.config.vision import load_system
 from mtflab.core.fourier import phasors
 from mtflab.core.progress import SILENT
 from mtflab.defocus.decoder import COVERAGES, unit_stimuli
+from mtflab.defocus.field_model import CONTRAST_CYCLES_PX, peak_middle_um
 from mtflab.defocus.fitting import TrainingSize, gaussian_decoder, simulate_spectra
 from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.learning import zone_places
@@ -97,6 +98,15 @@ def random_crop(photos, rng):
             return crop
 
 
+def at_most_contrast(imager, place):
+    """Refocused to where a map's defocus counts from, which must lie within 20 px of blur radius."""
+    pitch_um = imager.sensor.pitch_um
+    trials_um = imager.focus_um + np.arange(-20, 20.1, 1.25) * 2 * imager.f_number * pitch_um
+    frequencies_lp_mm = 1000 * CONTRAST_CYCLES_PX / pitch_um
+    mtf = np.array([replace(imager, focus_um=at).mtf(*place, frequencies_lp_mm) for at in trials_um.tolist()])
+    return replace(imager, focus_um=peak_middle_um(trials_um, mtf))
+
+
 def patchworks(rig, photos, count, rng):
     """Frames of light in which each patch is another crop at another defocus, and those defoci."""
     shape = (rig.sensor.height_px // PATCH_PX, rig.sensor.width_px // PATCH_PX)
@@ -104,7 +114,7 @@ def patchworks(rig, photos, count, rng):
     truths_um = rng.uniform(-REACH_UM, REACH_UM, (count, *shape))
     for row, column in np.ndindex(shape):
         place = tuple(PATCH_PX * (index + 0.5) - 0.5 for index in (column, row))
-        focused = rig.imager().focused(place_px=place)
+        focused = at_most_contrast(rig.imager().focused(place_px=place), place)
         for light, truth_um in zip(lights, truths_um[:, row, column].tolist(), strict=True):
             imager = replace(focused, focus_um=focused.focus_um + truth_um)
             light[row, :, column] = rig.sensor.mosaic(blurred_patch(random_crop(photos, rng), imager, *place))
@@ -179,7 +189,8 @@ def post(board, name, found, has_targets=False):
 def against_pca(board, readings, calibration):
     """In the central zone. Both kinds of filter get Gaussians from the same fresh views."""
     rng, system, ama = np.random.default_rng(1), calibration.optics.system, calibration.zones[0].decoder
-    simulator = PatchSimulator(system, drawn_scenes(800, PATCH_PX, rng) * raw_tints(800, rng))
+    scenes = drawn_scenes(800, PATCH_PX, rng) * raw_tints(800, rng)
+    simulator = PatchSimulator(calibration.optics.field_model(), scenes)
     simulator = simulator.at(next(iter(zone_places(system, len(calibration.zones)).values())), zone=0)
     training, _ = simulate_spectra(simulator, TrainingSize(patches_per_level=320, validation_levels=1), rng)
     stimuli = unit_stimuli(training.spectra[np.abs(training.levels_um) <= ama.reach_um], ama.mean_spectrum)

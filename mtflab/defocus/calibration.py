@@ -11,6 +11,7 @@ from mtflab.core.matching import CALIBRATED_ZOOM_POSITION, aperture_stands_for, 
 from mtflab.core.text import one_line
 from mtflab.core.units import format_f_number
 from mtflab.defocus.decoder import Decoder
+from mtflab.defocus.field_model import FieldModel, LocalFit
 from mtflab.defocus.fitting import ValidationScore
 from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.frames.frame import FULL_COLOUR, MONO, FrameInfo
@@ -33,6 +34,10 @@ class CalibratedOptics:
     notes: tuple[str, ...] = ()
     panel_exposure_s: float | None = None  # at ISO 100: the shortest that the bench chose at focus
     step_change_per_um: float = 0.0  # how much the drive's step changes along its travel, relative to itself
+    local_fits: tuple[LocalFit, ...] = ()  # of a measured lens, from the centre outwards
+
+    def field_model(self) -> FieldModel:
+        return FieldModel(self.system, self.local_fits)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Calibration:
     pinholes: Decoder | None  # for the panel's central pinholes; None for what is no camera
     scenes: str  # what it learned from, in words
     whitened: bool = True  # the zones' spectra
+    from_most_contrast: bool = False  # where the zones' defocus counts from, if not the least RMS radius
 
     def __repr__(self) -> str:
         lens = one_line(self.optics.identity.lens_model or self.optics.source)

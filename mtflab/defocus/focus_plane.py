@@ -9,9 +9,8 @@ from scipy.interpolate import RectBivariateSpline
 
 from mtflab.core.arrays import Array
 from mtflab.defocus.calibration import Calibration
-from mtflab.defocus.forward_model import system_imager
 from mtflab.defocus.mapping import map_frame
-from mtflab.frames.frame import MONO, Frame
+from mtflab.frames.frame import Frame
 
 _NODES = np.linspace(-1, 1, 7)  # in corner distances
 _TOLERANCE_PX = 1.0  # of blur radius
@@ -20,10 +19,10 @@ _TOLERANCE_PX = 1.0  # of blur radius
 class FocusPlane:
     def __init__(self, calibration: Calibration) -> None:
         self.calibration = calibration
-        imager = system_imager(calibration.optics.system)
-        channel = MONO if imager.sensor.pattern == MONO else "green"
-        x_px, y_px = (centre + _NODES * imager.corner_px for centre in imager.sensor.geometry.centre_px)
-        best_um = np.array([[imager.focused(None, channel, (x, y)).focus_um for y in y_px] for x in x_px])
+        model, most_contrast = calibration.optics.field_model(), calibration.from_most_contrast
+        geometry = model.sensor.geometry
+        x_px, y_px = (centre + _NODES * geometry.corner_px for centre in geometry.centre_px)
+        best_um = np.array([[model.focus_um((x, y), most_contrast) for y in y_px] for x in x_px])
         self._flat_um = RectBivariateSpline(
             _NODES, _NODES, best_um[len(_NODES) // 2, len(_NODES) // 2] - best_um
         )

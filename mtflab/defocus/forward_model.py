@@ -10,16 +10,13 @@ import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-from mtflab.config.vision import VisionSystem
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.fourier import phasors
+from mtflab.defocus.field_model import FieldModel, Place
 from mtflab.defocus.scenes import MARGIN_PX
 from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.frames.frame import COLOURS
 from mtflab.optics.imager import Imager
-from mtflab.optics.sensor import SensorModel
-
-Place = tuple[float, float]
 
 # A scene's radiance is interpolated between its blue, green and red, placed at these wavelengths.
 _PRIMARIES_NM = (460, 540, 610)
@@ -28,17 +25,6 @@ _BATCH = 32  # stays in the cache
 _LEAST_WING_PX, _WING_AIRY_UNITS, _WAVELENGTH_UM = 10, 30, 0.55
 _PEAK_LEVELS = (0.004, 0.85)
 _LATERAL_COLOUR_SD_PX = 1.0  # in the corner
-
-
-def system_imager(system: VisionSystem) -> Imager:
-    """Build the forward model of a system, with its receptor classes in place of a colour filter."""
-    sensor = SensorModel(**system.sensor.model_dump())
-    if system.classes:
-        spectra = {name: tuple(one.sensitivity.items()) for name, one in system.classes.items()}
-        sensor = replace(sensor, spectra=spectra)
-    if system.noise:
-        sensor = replace(sensor, full_well_e=system.noise.full_well_e, read_noise_e=system.noise.read_noise_e)
-    return Imager(system.lens, sensor, system.working_f_number)
 
 
 def patch_otf(imager: Imager, place: Place, channel: str, side_px: int) -> Array:
@@ -60,18 +46,18 @@ def patch_otf(imager: Imager, place: Place, channel: str, side_px: int) -> Array
 class PatchSimulator:
     """Blurs, samples and reads out sharp scenes, at the centre of the field unless it is moved with `at`.
 
-    Defocus counts from each place's least RMS radius. With `of_pinholes`, each patch is exposed for its own
-    peak, as on the bench.
+    With `of_pinholes`, each patch is exposed for its own peak, as on the bench. Defocus counts from each
+    place's least RMS radius or, in a camera's scenes, from its focus of most contrast.
     """
 
-    def __init__(self, system: VisionSystem, scenes: Array, of_pinholes: bool = False) -> None:
-        self.system, self.of_pinholes = system, of_pinholes
-        self.features = SpectralFeatures(system, whitened=not of_pinholes)
-        self._imager = system_imager(system)
+    def __init__(self, model: FieldModel, scenes: Array, of_pinholes: bool = False) -> None:
+        self.model, self.system, self.of_pinholes = model, model.system, of_pinholes
+        self.from_most_contrast = not (of_pinholes or self.system.classes)
+        self.features = SpectralFeatures(self.system, whitened=not of_pinholes)
         weights = np.array([self._colour_weights(grid.name) for grid in self.features.grids], np.float32)
         self._spectra = [fft.rfft2(np.einsum("c,ncyx->nyx", one, scenes)) for one in weights]
         self.scene_count = len(scenes)
-        self._aim([self._imager.sensor.geometry.centre_px], zone=0)
+        self._aim([model.sensor.geometry.centre_px], zone=0)
 
     def at(self, places: Sequence[Place], zone: int) -> "PatchSimulator":
         """Return a simulator for other places in the field, which shares these scenes."""
@@ -80,8 +66,13 @@ class PatchSimulator:
         return moved
 
     def _aim(self, places: Sequence[Place], zone: int) -> None:
-        reference = self.features.grids[0].name
-        self._focused = [(place, self._imager.focused(channel=reference, place_px=place)) for place in places]
+        model, self._focused = self.model, []
+        for place in places:
+            focus_um = model.focus_um(place, self.from_most_contrast)
+            imagers = [
+                replace(model.imager(place, grid.name), focus_um=focus_um) for grid in self.features.grids
+            ]
+            self._focused.append((place, imagers))
         self._in_sectors = self.features.has_sectors(zone)
 
     def spectra(
@@ -97,8 +88,9 @@ class PatchSimulator:
         places = self._focused if turn is None else [self._focused[turn % len(self._focused)]]
         otfs = []
         for place, focused in places:
-            imager = replace(focused, focus_um=focused.focus_um + defocus_um)
-            otfs.append((place, [patch_otf(imager, place, grid.name, side) for grid in grids]))
+            imagers = [replace(one, focus_um=one.focus_um + defocus_um) for one in focused]
+            seen = zip(imagers, grids, strict=True)
+            otfs.append((place, [patch_otf(imager, place, grid.name, side) for imager, grid in seen]))
         count = min(len(places) * max(round(len(chosen) / _BATCH / len(places)), 2), len(chosen))
         batches = zip(np.array_split(chosen, count), itertools.cycle(otfs), _latin_hypercube(count))
         return np.vstack([self._batch(scenes, *seen, shares, rng) for scenes, seen, shares in batches])
@@ -119,14 +111,14 @@ class PatchSimulator:
             levels = np.array([log_uniform(rng, *_PEAK_LEVELS) for _ in chosen], np.float32) / peaks
             samples = [one * levels[:, None, None] for one in samples]
         if noise := self.system.noise:
-            sensor, iso = self._imager.sensor, noise.iso[0] * (noise.iso[1] / noise.iso[0]) ** shares[0]
+            sensor, iso = self.model.sensor, noise.iso[0] * (noise.iso[1] / noise.iso[0]) ** shares[0]
             samples = [sensor.read_out(one, iso, rng) - np.float32(sensor.black) for one in samples]
-        phi_deg = np.full(len(chosen), self._imager.sensor.geometry.polar(*place)[1])
+        phi_deg = np.full(len(chosen), self.model.sensor.geometry.polar(*place)[1])
         return self.features.log_spectra(samples, phi_deg if self._in_sectors else None)
 
     def _lateral_colour(self, place: Place, quantile: float) -> Array:
         """Phases for some amount of it, since a sweep's MTF does not show how much there is."""
-        side, geometry = self._spectra[0].shape[1], self._imager.sensor.geometry
+        side, geometry = self._spectra[0].shape[1], self.model.sensor.geometry
         right, down = np.subtract(place, geometry.centre_px) / geometry.corner_px
         shift_px = _LATERAL_COLOUR_SD_PX * ndtri(quantile)
         return (
@@ -138,7 +130,7 @@ class PatchSimulator:
         """Of a scene's red, green and blue. A camera's channels each see one: the harder case."""
         if not self.system.classes and name in COLOURS:
             return np.eye(3)[COLOURS.index(name)]
-        wavelengths_nm, weights = np.array(self._imager.sensor.spectra[name]).T
+        wavelengths_nm, weights = np.array(self.model.sensor.spectra[name]).T
         shares = [np.interp(wavelengths_nm, _PRIMARIES_NM, primary) for primary in np.eye(3)[::-1]]
         return np.array(shares) @ weights / weights.sum()
 

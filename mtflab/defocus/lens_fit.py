@@ -1,7 +1,8 @@
 """Fits the forward model to a through-focus measurement, so that it can blur scenes as the lens would."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,15 @@ from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
 from mtflab.core.coordinates import Geometry
 from mtflab.core.lens import Lens
+from mtflab.defocus.field_model import LocalFit
 from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.result import Measurement
 
 # The lowest come first alone, since they have no side lobes for a fit to get caught in.
-_COARSE_CYCLES_PX, _FINE_CYCLES_PX = (0.02, 0.04, 0.06), (0.02, 0.04, 0.06, 0.085, 0.125, 0.19, 0.25)
-_MOST_CENTRE_LEVELS, _MOST_FIELD_LEVELS = 11, 6
+_COARSE_CYCLES_PX = (0.01, 0.02, 0.04, 0.06)
+_FINE_CYCLES_PX = (*_COARSE_CYCLES_PX, 0.085, 0.125, 0.19, 0.25)
+_FEWEST_LEVELS, _MOST_LEVELS = 3, 17
 # As shares of the half width and the half height.
 _FIELD_PLACES = (
     (0.35, -0.3),
@@ -29,6 +32,7 @@ _FIELD_PLACES = (
     (0.8, -0.7),
     (-0.9, -0.87),
 )
+_LOCAL_HEIGHTS = (0.2, 0.35, 0.5, 0.62, 0.74, 0.84, 0.93)
 _MTF_SD = 0.01
 _MOST_STEPS = 8
 
@@ -54,6 +58,8 @@ def _centre_terms(f_number: float) -> dict[str, _Term]:
     }
 
 
+# What is left of the focus scale's error: relative, and the same growing from one end of the sweep.
+_SCALE_TERMS = {"scale": _Term(0, 0.1, -0.3, 0.3), "stretch": _Term(0, 0.05, -0.3, 0.3)}
 _FIELD_TERMS = {
     "field_curvature_um": _Term(0, 200),
     "field_curvature4_um": _Term(0, 100),
@@ -66,81 +72,125 @@ _FIELD_TERMS = {
     "tilt_down": _Term(0, 100),
     "pupil_vignetting": _Term(0.2, 0.4, 0, 0.8),
 }
+# The spreads by which a term may differ from one height to the next, and in red or blue from green.
+_LOCAL_SPREADS = {
+    "field_curvature_um": 150,
+    "astigmatism_um": 150,
+    "oblique_spherical_um": 300,
+    "sagittal_flare_um": 300,
+    "spherical5_um": 100,
+    "coma_um": 50,
+    "pupil_vignetting": 0.2,
+}
+_COLOUR_SPREADS = {"colour": 30, "spherical_um": 50, "coma_um": 20}
+
+Values = dict[str, float]
+Places = Sequence[tuple[float, float]]
 
 
-class _Curve(NamedTuple):
-    """The measured MTF of one place and channel at one focus."""
+class _Curves(NamedTuple):
+    """The measured MTF of one place and channel, through focus."""
 
     place_px: tuple[float, float]
     channel: str
-    sensor_um: float
+    sensor_um: Array
     frequencies_lp_mm: Array
-    mtf: Array
+    mtf: Array  # (focus, direction, frequency); NaN where it was not measured
 
 
 @dataclass(frozen=True)
 class LensFit:
-    imager: Imager
-    misfit: float  # RMS, of the MTF
-    covers_field: bool
+    imager: Imager  # one lens for the whole field
+    local_fits: tuple[LocalFit, ...]  # from the centre outwards
+    scale: float  # the factor by which the focus scale's µm are corrected
+
+    @property
+    def misfit(self) -> float:
+        """RMS, of the MTF."""
+        return float(np.sqrt(np.mean([fit.misfit**2 for fit in self.local_fits])))
+
+    @property
+    def covers_field(self) -> bool:
+        return len(self.local_fits) > 1
 
 
 def fit_lens(
     sweep: Sequence[Measurement], scale: FocusScale, sensor: SensorModel, f_number: float
 ) -> LensFit:
-    """First the centre in every colour, then the field in the main one. `f_number` is the working one."""
-    channels = list(sweep[0].fields)
-    main = leading_channel(channels)
-    centre = [
-        _curves(sweep, _MOST_CENTRE_LEVELS, scale, [(0, 0)], channels, at)
-        for at in (_COARSE_CYCLES_PX, _FINE_CYCLES_PX)
-    ]
-    field = [
-        _curves(sweep, _MOST_FIELD_LEVELS, scale, _FIELD_PLACES, [main], at)
-        for at in (_COARSE_CYCLES_PX, _FINE_CYCLES_PX)
-    ]
-    terms = _centre_terms(f_number)
-    if not scale.is_from_rail:  # the scale was derived from the f-number, so the two cannot disagree
+    """Fit the centre in every colour, then the whole field, and then each height by itself.
+
+    A real design's aberrations follow no low power of the height. `f_number` is the working one.
+    """
+    channels, measured = list(sweep[0].fields), partial(_curves, sweep, scale)
+    main, terms = leading_channel(channels), _centre_terms(f_number)
+    if not scale.is_from_rail:  # the blur tells only the ratio of the scale to the f-number
         del terms["f_number"]
+        terms |= _SCALE_TERMS
     if len(channels) == 1:
         del terms["colour"], terms["colour2"]
 
+    def fitted_locally(height: float, values: Values, places: Places) -> LocalFit:
+        lenses, misfits = {}, []
+        for channel in channels:
+            curves = measured(places, [channel])
+            own, misfit = _fit(
+                base, values, _about(values, {} if channel == main else _COLOUR_SPREADS), curves
+            )
+            lenses[channel] = _imager(base, own).lens
+            misfits += [misfit] * bool(curves)
+        return LocalFit(height, lenses, float(np.sqrt(np.mean(np.square(misfits)))))
+
     base = Imager(Lens(), sensor, f_number)
-    rough, _ = _fit(base, {"f_number": f_number}, terms, centre[0])
+    rough, _ = _fit(base, {"f_number": f_number}, terms, measured([(0, 0)], channels, _COARSE_CYCLES_PX))
     # Wave optics is the truth of a polished lens. Ripple that the terms cannot hold is nearer to rays.
     kinds = [replace(base, lens=Lens(wave_optics=is_wave)) for is_wave in (False, True)]
-    trials = [(*_fit(kind, rough, terms, centre[1]), kind) for kind in kinds]
-    values, misfit, base = min(trials, key=lambda trial: trial[1])
-    covers_field = len({curve.place_px for curve in field[1]}) >= len(_FIELD_PLACES) - 2
-    if covers_field:
-        for curves in field:
-            values, field_misfit = _fit(base, values, _FIELD_TERMS, curves)
-        misfit = max(misfit, field_misfit)
-    return LensFit(_imager(base, values), misfit, covers_field)
+    trials = [(*_fit(kind, rough, terms, measured([(0, 0)], channels)), kind) for kind in kinds]
+    whole, _, base = min(trials, key=lambda trial: trial[1])
+    field = measured(_FIELD_PLACES, [main], _COARSE_CYCLES_PX)
+    covers_field = len(field) >= len(_FIELD_PLACES) - 2
+    whole = _fit(base, whole, _FIELD_TERMS, field)[0] if covers_field else whole
+
+    fits, values = [fitted_locally(0, whole, [(0, 0)])], whole
+    for index, height in enumerate(_LOCAL_HEIGHTS if covers_field else ()):
+        places = [(side * height, side * height * (-1) ** index) for side in (-1, 1)]  # the diagonals in turn
+        if curves := measured(places, [main]):
+            values = min(values, whole, key=lambda start: _fit(base, start, {}, curves)[1])
+            terms = _about(values, _LOCAL_SPREADS)
+            for stage in (measured(places, [main], _COARSE_CYCLES_PX), curves):
+                values, _ = _fit(base, values, terms, stage)
+            fits.append(fitted_locally(height, values, places))
+    return LensFit(_imager(base, whole), tuple(fits), 1 + whole.get("scale", 0))
+
+
+def _about(values: Values, spreads: Mapping[str, float]) -> dict[str, _Term]:
+    """Terms whose priors lie about the present values."""
+    return {
+        name: _FIELD_TERMS.get(name, _Term(0, 0))._replace(start=values[name], spread=spread)
+        for name, spread in spreads.items()
+        if name in values
+    }
 
 
 def _curves(
     sweep: Sequence[Measurement],
-    most_levels: int,
     scale: FocusScale,
-    places: Sequence[tuple[float, float]],
+    places: Places,
     channels: Sequence[str],
-    cycles_px: Sequence[float],
-) -> list[_Curve]:
-    curves = []
-    for index in np.unique(np.linspace(0, len(sweep) - 1, most_levels).round().astype(int)):
-        sensor_um = float(scale.sensor_um(sweep[index].focus_steps))
-        for channel in set(channels) & set(sweep[index].fields):
-            field = sweep[index].fields[channel]
-            # Only the field's own frequencies: between them, a defocused MTF is far from straight.
-            stored = field.frequencies_lp_mm[1:]
-            wanted = np.array(cycles_px)[:, None] / field.geometry.pitch_mm
-            frequencies = np.unique(stored[np.abs(stored - wanted).argmin(axis=1)])
-            for place in (_place_px(field.geometry, *shares) for shares in places):
-                mtf = field.at(*place, frequencies).value
-                if np.isfinite(mtf).any():
-                    curves.append(_Curve(place, channel, sensor_um, frequencies, mtf))
-    return sorted(curves, key=lambda curve: curve[:3])
+    cycles_px: Sequence[float] = _FINE_CYCLES_PX,
+) -> list[_Curves]:
+    chosen = [sweep[at] for at in np.unique(np.linspace(0, len(sweep) - 1, _MOST_LEVELS).round().astype(int))]
+    sensor_um, curves = scale.sensor_um([one.focus_steps for one in chosen]), []
+    for channel in channels:
+        fields = [one.fields[channel] for one in chosen]
+        # Only the field's own frequencies: between them, a defocused MTF is far from straight.
+        stored, geometry = fields[0].frequencies_lp_mm[1:], fields[0].geometry
+        wanted = np.array(cycles_px)[:, None] / geometry.pitch_mm
+        frequencies = np.unique(stored[np.abs(stored - wanted).argmin(axis=1)])
+        for place in (_place_px(geometry, *shares) for shares in places):
+            mtf = np.array([field.at(*place, frequencies).value for field in fields])
+            if np.isfinite(mtf).any(axis=(1, 2)).sum() >= _FEWEST_LEVELS:
+                curves.append(_Curves(place, channel, sensor_um, frequencies, mtf))
+    return curves
 
 
 def _place_px(geometry: Geometry, right: float, down: float) -> tuple[float, float]:
@@ -148,50 +198,59 @@ def _place_px(geometry: Geometry, right: float, down: float) -> tuple[float, flo
     return centre_x * (1 + right), centre_y * (1 + down)
 
 
+def _misfits(base: Imager, values: Values, curves: Sequence[_Curves]) -> Array:
+    imager, misfits = _imager(base, values), []
+    for one in curves:
+        factors = (
+            1 + values.get("scale", 0) + values.get("stretch", 0) * one.sensor_um / np.ptp(one.sensor_um)
+        )
+        mtf = imager.mtf_through_focus(
+            *one.place_px, one.frequencies_lp_mm, one.sensor_um * factors, one.channel
+        )
+        misfits.append((mtf - one.mtf)[np.isfinite(one.mtf)])
+    return np.concatenate(misfits)
+
+
 def _fit(
-    base: Imager, known: Mapping[str, float], terms: Mapping[str, _Term], curves: Sequence[_Curve]
-) -> tuple[dict[str, float], float]:
+    base: Imager, known: Values, terms: Mapping[str, _Term], curves: Sequence[_Curves]
+) -> tuple[Values, float]:
     """`known`, with `terms` fitted; and the RMS misfit that is left."""
+    if not (terms and curves):
+        return known, float(np.sqrt(np.mean(_misfits(base, known, curves) ** 2))) if curves else 0.0
     starts, spreads, lows, highs = np.array(list(terms.values()), float).T
 
-    def with_values(unknowns: Array) -> dict[str, float]:
-        return {**known, **dict(zip(terms, (starts + spreads * unknowns).tolist(), strict=True))}
+    def with_values(unknowns: Iterable[float]) -> Values:
+        return known | dict(zip(terms, (starts + spreads * np.array(unknowns)).tolist(), strict=True))
 
-    def residuals(unknowns: Array) -> Array:
-        imager = _imager(base, with_values(unknowns))
-        misfits = [
-            replace(imager, focus_um=imager.focus_um + one.sensor_um).mtf(
-                *one.place_px, one.frequencies_lp_mm, one.channel
-            )
-            - one.mtf
-            for one in curves
-        ]
-        flat = np.concatenate(misfits, axis=None)
-        return np.append(flat[np.isfinite(flat)] / _MTF_SD, unknowns)
+    @lru_cache(maxsize=1)  # the Jacobian begins where the last step ended
+    def residuals(*unknowns: float) -> Array:
+        return np.append(_misfits(base, with_values(unknowns), curves) / _MTF_SD, unknowns)
 
     def jacobian(unknowns: Array) -> Array:
         """Steps wide enough for the forward model's single precision."""
-        here = residuals(unknowns)
+        here = residuals(*unknowns)
         return np.transpose(
-            [(residuals(unknowns + step) - here) / 0.002 for step in 0.002 * np.eye(len(terms))]
+            [(residuals(*unknowns + step) - here) / 0.002 for step in 0.002 * np.eye(len(terms))]
         )
 
     first = (np.array([known.get(name, term.start) for name, term in terms.items()]) - starts) / spreads
     bounds = ((lows - starts) / spreads, (highs - starts) / spreads)
+    # The trust region starts as wide as the unknowns are large, so they count from a point off the start.
+    origin = np.clip(first, *bounds) - 1 / np.sqrt(len(terms))
     fit = least_squares(
-        residuals,
-        np.clip(first, *bounds),
-        jacobian,
-        bounds,
+        lambda moved: residuals(*origin + moved).copy(),
+        np.clip(np.clip(first, *bounds) - origin, bounds[0] - origin, bounds[1] - origin),
+        lambda moved: jacobian(origin + moved),
+        (bounds[0] - origin, bounds[1] - origin),
         loss="soft_l1",
         f_scale=2,
         ftol=0.02,
         max_nfev=_MOST_STEPS,
     )
-    return with_values(fit.x), _MTF_SD * float(np.sqrt(np.mean(fit.fun[: -len(terms)] ** 2)))
+    return with_values(origin + fit.x), _MTF_SD * float(np.sqrt(np.mean(fit.fun[: -len(terms)] ** 2)))
 
 
-def _imager(base: Imager, values: Mapping[str, float]) -> Imager:
+def _imager(base: Imager, values: Values) -> Imager:
     def pair(first: str, second: str) -> tuple[float, float]:
         return values.get(first, 0.0), values.get(second, 0.0)
 

@@ -11,7 +11,7 @@ from mtflab.core.matching import nearest_aperture
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.units import format_f_number
 from mtflab.defocus.calibration import CalibratedOptics
-from mtflab.defocus.forward_model import system_imager
+from mtflab.defocus.field_model import system_imager
 from mtflab.defocus.lens_fit import LensFit, fit_lens
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.result import Identity, Measurement, Result
@@ -72,11 +72,12 @@ def measured_optics(
         f_number,
         sensor.geometry.corner_mm,
         f"a sweep of {len(sweep)} focus settings, which its model follows to {fit.misfit:.3f} in MTF",
-        None if result.brackets else scale.um_per_step,  # a bracket's steps are no drive's
+        None if result.brackets else scale.um_per_step * fit.scale,  # a bracket's steps are no drive's
         scale.relative_sd,
         _notes(fit),
         _panel_exposure_s(result, sweep),
         abs(scale.stretch_per_step) / scale.um_per_step,
+        fit.local_fits,
     )
 
 
@@ -142,7 +143,7 @@ def _notes(fit: LensFit) -> tuple[str, ...]:
     notes = []
     if fit.misfit > _NOTED_MISFIT:
         notes.append(
-            f"The model misses this lens's MTF by {fit.misfit:.2f} RMS, so the intervals may be too narrow."
+            f"The model misses this lens's MTF by {fit.misfit:.2f} RMS, and the intervals allow for that."
         )
     if not fit.covers_field:
         notes.append(

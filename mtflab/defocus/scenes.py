@@ -12,7 +12,7 @@ from scipy import fft
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.fourier import disc_otf, phasors
-from mtflab.optics.dead_leaves import leaf_labels
+from mtflab.optics.dead_leaves import BOX, DISC, Leaves, covering, dropped, leaf_radii
 
 MARGIN_PX = 16
 LEAST_CONTRAST = 0.05
@@ -75,16 +75,7 @@ def pinhole_scenes(count: int, patch_px: int, rng: np.random.Generator) -> Array
 
 
 def _leaves(side: int, rng: np.random.Generator) -> Array:
-    labels = leaf_labels(
-        (2 * side, 2 * side),
-        (log_uniform(rng, 2, 60), 250),
-        rng.uniform(0.3, 3),
-        rng,
-        shares=(0.6, 0.4, 0),
-        most_stretch=log_uniform(rng, 1, 8),
-        angles_deg=(rng.uniform(0, 180), rng.choice([5, 100])),
-        most_leaves=_MOST_LEAVES,
-    )
+    labels = _leaf_labels(2 * side, rng)
     contrast, colourfulness = log_uniform(rng, 0.2, 1.8), log_uniform(rng, 0.03, 0.7)
 
     def log_colours(count: int) -> Array:
@@ -93,7 +84,7 @@ def _leaves(side: int, rng: np.random.Generator) -> Array:
             np.float32
         )
 
-    palette = np.exp(log_colours(256))
+    palette = np.exp(log_colours(_MOST_LEAVES + 1))
     scene = cv2.resize(palette.take(labels, axis=0), (side, side), interpolation=cv2.INTER_AREA).transpose(
         2, 0, 1
     )
@@ -108,6 +99,23 @@ def _leaves(side: int, rng: np.random.Generator) -> Array:
     scene = fft.irfft2(fft.rfft2(scene) * _gaussian_otf(radii, softness_px))
     scene = np.maximum(scene, 0) * np.exp(rng.normal(0, 0.3, (3, 1, 1))).astype(np.float32)
     return scene * min(log_uniform(rng, 0.03, 0.6) / scene.mean(), 1 / scene.max())
+
+
+def _leaf_labels(side: int, rng: np.random.Generator) -> Array:
+    """Discs and boxes. Each lies on the larger ones, which leaves even so small a scene many edges."""
+    radii = covering(
+        leaf_radii(log_uniform(rng, 2, 60), 250, _MOST_LEAVES, rng), rng.uniform(0.3, 3) * side**2
+    )
+    count = len(radii)
+    leaves = Leaves(
+        radii[::-1],
+        log_uniform(rng, 1, 8) ** rng.random(count),
+        rng.uniform(0, side, (count, 2)),
+        rng.normal(rng.uniform(0, 180), rng.choice([5, 100]), count),
+        np.where(rng.random(count) < 0.4, BOX, DISC),
+        np.arange(1, count + 1, dtype=np.uint16),
+    )
+    return dropped(leaves, (side, side), rng, corner_bits=0)
 
 
 def _gaussian_otf(cycles_px: Array, sd_px: Array | float) -> Array:

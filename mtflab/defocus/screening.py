@@ -5,7 +5,7 @@ import enum
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.defocus.decoder import Decoder, Estimates
+from mtflab.defocus.decoder import COVERAGES, Decoder, Estimates
 
 _LEAST_DETAIL = 2.0
 # The widest posterior that is still a reading: this much blur radius, and this share of the estimate.
@@ -25,7 +25,8 @@ def blanks(decoder: Decoder, estimates: Estimates, detail: Array, um_per_blur_px
     """A `Blank` for each patch, from its spectra alone."""
     reasons = {
         Blank.FEATURELESS: detail < _LEAST_DETAIL,
-        Blank.BEYOND_RANGE: estimates.beyond > 0.5,
+        # The intervals lie within reach, so the widest could not hold what it claims.
+        Blank.BEYOND_RANGE: estimates.beyond > 1 - max(COVERAGES),
         Blank.UNFAMILIAR: estimates.misfit > decoder.most_misfit,
         Blank.AMBIGUOUS: estimates.sd_um
         > _MOST_SD_PX * um_per_blur_px + _MOST_SD_SHARE * np.abs(estimates.mean_um),

@@ -16,7 +16,7 @@ from mtflab.defocus.decoder import COVERAGES, Decoder
 from mtflab.defocus.fitting import ValidationScore
 from mtflab.defocus.spectra import SpectralFeatures
 
-FORMAT, VERSION = "mtflab defocus calibration", 2
+FORMAT, VERSION = "mtflab defocus calibration", 3
 CALIBRATION_FILE = "defocus.npz"
 _MOST_BYTES = 16 * 2**20
 _MOST_LEVELS, _MOST_FILTERS = 200, 32
@@ -39,6 +39,7 @@ def write_calibration(calibration: Calibration, path: Path) -> None:
         "subject": TypeAdapter(CalibratedOptics).dump_python(calibration.optics, mode="json"),
         "scenes": calibration.scenes,
         "whitened": calibration.whitened,
+        "from_most_contrast": calibration.from_most_contrast,
         "zones": [{"outer": zone.outer, "score": vars(zone.score)} for zone in calibration.zones],
         "decoders": {
             name: {key: getattr(one, key) for key in Decoder.__dataclass_fields__ if key not in _ARRAYS}
@@ -115,7 +116,8 @@ def _calibration(header: dict[str, Any], arrays: Any) -> Calibration:
         raise ValueError("no zones")
     plain_count = SpectralFeatures(optics.system, whitened=False).feature_count(0)
     pinholes = decoder("pinholes", plain_count) if "pinholes" in header["decoders"] else None
-    return Calibration(optics, zones, pinholes, str(header["scenes"]), whitened)
+    from_most_contrast = header["version"] >= 3 and bool(header["from_most_contrast"])
+    return Calibration(optics, zones, pinholes, str(header["scenes"]), whitened, from_most_contrast)
 
 
 def _check(decoder: Decoder, features: int) -> None:

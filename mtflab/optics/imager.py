@@ -55,6 +55,16 @@ class Imager:
             mtf[place] = np.abs(known[alike])
         return mtf * np.abs(self._fixed_otf(fx, fy))
 
+    def mtf_through_focus(
+        self, x_px: float, y_px: float, frequencies_lp_mm: Array, offsets_um: Array, channel: str = "green"
+    ) -> Array:
+        """`mtf` of a model lens at one place, as (offset, direction, frequency), for the cost of one."""
+        axes = self.sensor.geometry.contrast_axes(np.array(x_px), np.array(y_px))
+        fx, fy = (axes[..., axis, None] * frequencies_lp_mm / 1000 for axis in (0, 1))
+        beam = self._beam(x_px, y_px, channel)
+        otf = transfer.otf_through_focus(beam, fx.ravel(), fy.ravel(), offsets_um, self.lens.wave_optics)
+        return np.abs(otf.reshape(-1, *fx.shape) * self._fixed_otf(fx, fy))
+
     def otf_at(
         self, x_px: float, y_px: float, fx_lp_mm: ArrayLike, fy_lp_mm: ArrayLike, channel: str = "green"
     ) -> Array:

@@ -105,7 +105,7 @@ class Outline:
         return np.cumsum(rises[:, :-2], axis=1)
 
     def overlap(self, du: Array, dv: Array, order: int) -> tuple[Array, Array, Array]:
-        (outer, outer_weights), (inner, inner_weights) = _legendre(2 * order), _legendre(order)
+        (outer, outer_weights), (inner, inner_weights) = legendre(2 * order), legendre(order)
         points = np.empty((len(du), 2 * order, order), np.complex64)
         weights = np.zeros(points.shape, np.float32)
         for index, half_shear in enumerate((du + 1j * dv).ravel().tolist()):
@@ -141,7 +141,7 @@ Pupil = Ellipse | Outline
 
 def disc_overlap(half_shear: Array, order: int) -> tuple[Array, Array, Array]:
     """Points (along, across the shear) and weights where two unit discs overlap; a whole disc weighs 1."""
-    (outer, outer_weights), (inner, inner_weights) = _legendre(2 * order), _legendre(order)
+    (outer, outer_weights), (inner, inner_weights) = legendre(2 * order), legendre(order)
     widest = np.arccos(half_shear)[..., None]
     angle = widest * outer[:, None]
     half_chord = np.cos(angle) - half_shear[..., None]
@@ -160,6 +160,6 @@ def _chord(corners: Array, v: Array) -> Array:
 
 
 @cache
-def _legendre(order: int) -> tuple[Array, Array]:
+def legendre(order: int) -> tuple[Array, Array]:
     nodes, weights = np.polynomial.legendre.leggauss(order)
     return nodes.astype(np.float32), weights.astype(np.float32)

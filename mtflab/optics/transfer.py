@@ -13,12 +13,13 @@ from scipy import fft
 
 from mtflab.core.arrays import Array
 from mtflab.core.fourier import diffraction_limit, phasors
-from mtflab.optics.pupils import Pupil, disc_overlap
+from mtflab.optics.pupils import Pupil, disc_overlap, legendre
 
 SURVEY_RAYS = 600  # enough for a spot's size
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 _FEWEST_PUPIL_SAMPLES = 64  # across
 _CHEAP_PUPIL_SAMPLES, _CORE_PUPIL_SAMPLES = 400, 300
+_POINTS_ALONG, _POINTS_ACROSS = 80, 16  # the shear, for a curve through focus
 _FLARE_FROM, _FLARE_BLEND = 0.25, 0.2  # in widths of the core's window
 
 
@@ -190,6 +191,41 @@ def otf_at(beam: Beam, fx_per_um: Array, fy_per_um: Array, wave_optics: bool, or
         x_um, y_um = line.wavefront.rays_um(*beam.pupil.from_disc(a, b))
         otf += line.weight * (phasors(fx * x_um + fy * y_um) @ weights[0])
     return otf * diffraction_mtf(beam, fx, fy)[:, 0]
+
+
+def otf_through_focus(
+    beam: Beam, fx_per_um: Array, fy_per_um: Array, offsets_um: Array, wave_optics: bool
+) -> Array:
+    """(offset, frequency), with the sensor moved back by each offset. Good to about 0.005.
+
+    The frequencies must lie along the axes of an elliptical pupil. Defocus then turns the phase only along
+    the shear, so the sum across it is made once for all offsets.
+    """
+    pupil, (nodes, node_weights) = beam.pupil.ellipse, legendre(_POINTS_ACROSS)
+    fx, fy = (np.asarray(frequency, np.float32)[:, None, None] for frequency in (fx_per_um, fy_per_um))
+    da, db = pupil.to_disc(fx, fy)
+    length = np.hypot(da, db)
+    cos, sin = da / length, db / length
+    middles = (np.arange(_POINTS_ALONG, dtype=np.float32)[:, None] + 0.5) * (2 / _POINTS_ALONG) - 1
+    otf = np.zeros((len(offsets_um), len(fx)), complex)
+    for line in beam.lines:
+        half_shear = np.minimum(length * (line.wavelength_um / 2 * wave_optics), 1)
+        along = middles * (1 - half_shear)
+        half_chord = np.sqrt(np.maximum(1 - (np.abs(along) + half_shear) ** 2, 0))
+        across = half_chord * nodes
+        u, v = pupil.from_disc(along * cos - across * sin, along * sin + across * cos)
+        if wave_optics:
+            du, dv = fx * (line.wavelength_um / 2), fy * (line.wavelength_um / 2)
+            path_um = line.wavefront.path_um(u + du, v + dv) - line.wavefront.path_um(u - du, v - dv)
+            cycles = path_um / line.wavelength_um
+        else:
+            x_um, y_um = line.wavefront.rays_um(u, v)
+            cycles = fx * x_um + fy * y_um
+        areas = (half_chord * (1 - half_shear))[..., 0] * (2 / np.pi / _POINTS_ALONG)
+        cycles_per_um = (along * (fx * fx + fy * fy) / length)[..., 0]
+        turns = phasors(-offsets_um[:, None, None] * cycles_per_um)
+        otf += line.weight * (turns * (phasors(cycles) @ node_weights * areas)).sum(axis=2)
+    return otf if wave_optics else otf * diffraction_mtf(beam, fx, fy)[:, 0, 0]
 
 
 def _hopkins(pupil: Pupil, line: SpectralLine, fx: Array, fy: Array, order: int) -> Array:

@@ -191,8 +191,8 @@ def test_a_version_1_file_maps_as_it_did_and_can_be_saved_again(tmp_path):
 
 
 def test_a_newer_version_is_refused_by_name(calibration_file, tmp_path):
-    with pytest.raises(InputError, match="format version 3"):
-        read_calibration(rewritten(calibration_file, tmp_path / "new.npz", {"version": 3}))
+    with pytest.raises(InputError, match="format version 4"):
+        read_calibration(rewritten(calibration_file, tmp_path / "new.npz", {"version": 4}))
 
 
 @pytest.mark.parametrize(

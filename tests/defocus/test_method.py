@@ -10,8 +10,9 @@ from mtflab.config.vision import Response, load_system
 from mtflab.core.errors import InputError
 from mtflab.defocus import ama
 from mtflab.defocus.decoder import Decoder, Posterior
+from mtflab.defocus.field_model import FieldModel, system_imager
 from mtflab.defocus.fitting import LabelledSpectra, gaussian_decoder
-from mtflab.defocus.forward_model import PatchSimulator, system_imager
+from mtflab.defocus.forward_model import PatchSimulator
 from mtflab.defocus.learning import learn_calibration, zone_places
 from mtflab.defocus.optics_sources import described_optics
 from mtflab.defocus.rings import THREE_SECTORS, TWO_SECTORS, WHOLE_RING, sector_mixes
@@ -216,7 +217,7 @@ def test_photographs_without_detail_are_refused():
 def test_an_eye_is_read_between_its_trained_levels():
     eye, rng = load_system("human-eye").model_copy(update={"filters": 6}), np.random.default_rng(1)
     decoder = learn_calibration(described_optics(eye), size=TINY).zones[0].decoder
-    simulator = PatchSimulator(eye, drawn_scenes(48, eye.patch_px, rng))
+    simulator = PatchSimulator(FieldModel(eye), drawn_scenes(48, eye.patch_px, rng))
     for dioptres in (-1.625, -1.125, 1.125):
         found = decoder.estimate(simulator.spectra(dioptres * eye.um_per_dioptre, np.arange(48), rng))
         assert np.median(found.mean_um) / eye.um_per_dioptre == pytest.approx(dioptres, abs=0.1)

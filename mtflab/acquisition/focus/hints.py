@@ -15,7 +15,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
 from mtflab.core.progress import Progress
 from mtflab.defocus.calibration import Calibration
-from mtflab.defocus.forward_model import system_imager
+from mtflab.defocus.field_model import system_imager
 from mtflab.defocus.mapping import pinhole_defocus_um
 from mtflab.defocus.spectra import SpectralFeatures
 from mtflab.defocus.storage import read_calibration
