@@ -8,6 +8,7 @@ import numpy as np
 
 from mtflab.cli.answers import answer_lines, coloured, headline_lines
 from mtflab.cli.chart_lines import chart_lines
+from mtflab.cli.star_lines import star_lines
 from mtflab.cli.terminal import console
 from mtflab.cli.wrapping import wrap
 from mtflab.core.margins import MEANING, margin, plus_minus
@@ -55,6 +56,8 @@ def _lines(result: Result) -> Iterator[str]:
         yield from _table(result, measurement)
         if result.provenance.method == "edges":
             yield from chart_lines(result, measurement)
+        if measurement.stars:
+            yield from star_lines(result, measurement.stars)
         notes += [f"{wording.setting_name(measurement)}: {note}" for note in measurement.notes]
     for match in compare_with_reference(result):
         if match.errors.compared:

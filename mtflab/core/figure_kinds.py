@@ -19,6 +19,7 @@ class FigureKind:
 
 
 _COLOURS, _DIRECTIONS = ("red", "blue"), ("sagittal", "meridional")
+_STARS, _STAR_PARTS = "star shapes", ("centre", "corners")
 _CURVATURE = "field curvature"
 
 FIGURE_KINDS = {
@@ -45,6 +46,20 @@ FIGURE_KINDS = {
     ),
     "vignetting": FigureKind(
         "vignetting", ("stops",), finding="vignetting", key="stops", height_in="vignetting"
+    ),
+    "fwhm": FigureKind(
+        "FWHM", ("px", "µm"), _STAR_PARTS, finding=_STARS, key="{part}_fwhm_{unit}", shake_mimics=True
+    ),
+    "half-flux radius": FigureKind(
+        "half-flux radius",
+        ("px", "µm"),
+        _STAR_PARTS,
+        finding=_STARS,
+        key="{part}_half_flux_radius_{unit}",
+        shake_mimics=True,
+    ),
+    "eccentricity": FigureKind(
+        "eccentricity", parts=_STAR_PARTS, finding=_STARS, key="{part}_eccentricity", shake_mimics=True
     ),
     "field curvature": FigureKind(
         "field curvature",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from mtflab.diagnosis import points, sharpness, through_focus
+from mtflab.diagnosis import points, sharpness, stars, through_focus
 from mtflab.diagnosis.findings import Finding, undetermined
 from mtflab.diagnosis.focal_surface import FocalSurface, focal_surfaces
 from mtflab.diagnosis.losses import effect_of
@@ -65,6 +65,7 @@ def _at_one_focus(result: Result) -> Iterator[Finding]:
         ):
             yield find(result, measurement)
         yield from points.veiling_glare(measurement)
+        yield from stars.star_shapes(result, measurement)
     yield sharpness.best_aperture(result, measurements)
 
 

@@ -26,6 +26,7 @@ from mtflab.psf.otf import OtfSamples, otf_samples
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.positions import locate, with_wide_colour
 from mtflab.psf.segmentation import Segmentation, segment
+from mtflab.psf.star_shapes import joined_shapes, star_shapes
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfSamples, field_frequencies
 from mtflab.results.psfs import PsfSet
@@ -123,7 +124,8 @@ class DefaultMethod:
         ]
         psfs = replace(psfs, flags=np.bitwise_or.reduce([one.flags for one in samples.values()]))
         fullest = max(parts, key=lambda part: np.count_nonzero(part.psfs.flags == 0))
-        findings = Findings(fields, samples, psfs, tuple(notes), fullest.traits)
+        stars = [star_shapes(part.psfs, part.pointing.balance) for part in parts if not part.pointing.lattice]
+        findings = Findings(fields, samples, psfs, tuple(notes), fullest.traits, stars=joined_shapes(stars))
         return with_stray_light(findings, [part.stray for part in parts if part.stray])
 
     def _stray(self, merge: HdrMerge, segmentation: Segmentation) -> Stray:

@@ -13,6 +13,7 @@ from mtflab.psf.pointing import Pointing
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.psfs import PsfSet
+from mtflab.results.stars import StarShapes
 from mtflab.results.stray_light import StrayLight
 
 FEWEST_POINTS = 8
@@ -44,6 +45,7 @@ class Findings:
     traits: Aberrations | None = None
     doubts: tuple[Doubt, ...] = ()
     stray_light: StrayLight | None = None
+    stars: StarShapes | None = None
 
 
 def require_enough(flags: Array) -> None:

@@ -97,6 +97,7 @@ def measure_setting(
         notes=(*findings.notes, *_notes(frames, lattices, len(left_out))),
         doubts=format_doubts(frames) + findings.doubts,
         stray_light=findings.stray_light,
+        stars=findings.stars,
     )
     reach_px, traits = min(float(one.pointing.radii_px.mean()) for one in pointings), findings.traits
     return checked(measurement, inspector, reach_px, traits.coma_px if traits else None, is_defocused)

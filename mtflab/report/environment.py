@@ -27,6 +27,7 @@ _HELPERS = {
         "maps",
         "mosaic",
         "overlays",
+        "stars",
         "views",
     ),
     "diagnosis": ("answering", "readings"),

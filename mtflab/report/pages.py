@@ -31,6 +31,7 @@ _SECTIONS = {
     "units": "Cycles per pixel and LW/PH",
     "maps": "Field maps",
     "aberrations": "Colour, distortion and vignetting",
+    "stars": "Stars",
     "psfs": "PSFs",
     "focus": "Focus",
     "uncertainty": "Uncertainty",

@@ -9,7 +9,7 @@ from mtflab.results import tables, wording
 from mtflab.results.result import Result
 from mtflab.results.tree import Group
 
-_IMAGE_AXES = ("psf", "place", "patch")
+_IMAGE_AXES = ("psf", "place", "patch", "star")
 _CELLS_AT_ONCE = 200_000
 
 

@@ -18,6 +18,7 @@ from mtflab.results.migrations import upgraded, with_later_doubts
 from mtflab.results.mtf import Flag, MtfField, MtfSamples
 from mtflab.results.psfs import PsfSet
 from mtflab.results.result import Measurement, Result
+from mtflab.results.stars import StarShapes
 from mtflab.results.tree import Group, Variable, to_json
 
 FORMAT = "mtflab result"
@@ -74,6 +75,18 @@ _ARRAYS: dict[type, dict[str, tuple[str, tuple[str, ...], dict[str, Any]]]] = {
             ("psf", "xy", "xy_again"),
             described("blur added by movement between the averaged frames", "pixel2"),
         ),
+    },
+    StarShapes: {
+        name: (name, ("star",), attributes)
+        for name, attributes in {
+            "x_px": X_PX,
+            "y_px": Y_PX,
+            "fwhm_px": described("full width at half maximum, geometric mean of both axes", "pixel"),
+            "half_flux_radius_px": described("radius that holds half of the light", "pixel"),
+            "eccentricity": described("sqrt(1 - (short axis / long axis)^2)"),
+            "angle_deg": described("of the long axis, anticlockwise from the right as displayed", "degree"),
+            "movement_px": described("taken off the FWHM for movement between the frames", "pixel"),
+        }.items()
     },
 }
 DIRECTION = Variable(("direction",), np.array(DIRECTIONS))
@@ -134,10 +147,14 @@ def _measurement_group(measurement: Measurement) -> Group:
             pinhole_px=psfs.pinhole_px,
             processing=psfs.processing,
         )
+    if measurement.stars:
+        groups["stars"] = _array_group(measurement.stars, {})
     attributes = {
         "f_number": measurement.f_number,
         "focus_steps": measurement.focus_steps,
-        "details": _details(measurement, without=("fields", "samples", "psfs", "horizontal_vertical")),
+        "details": _details(
+            measurement, without=("fields", "samples", "psfs", "stars", "horizontal_vertical")
+        ),
     }
     return Group(_known(attributes), groups=groups)
 
@@ -162,6 +179,7 @@ def _measurement(group: Group) -> Measurement:
         else None,
         samples={name: _rebuild(MtfSamples, part) for name, part in _below(group, "samples_").items()},
         psfs=_rebuild(PsfSet, psfs) if psfs else None,
+        stars=_rebuild(StarShapes, stars) if (stars := group.groups.get("stars")) else None,
     )
 
 

@@ -24,6 +24,7 @@ from mtflab.results.horizontal_vertical import HorizontalVertical
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM, MtfField, MtfSamples
 from mtflab.results.planned import Planned
 from mtflab.results.psfs import Lattice, PsfSet
+from mtflab.results.stars import StarShapes
 from mtflab.results.stray_light import StrayLight
 from mtflab.results.verdict import Verdict
 
@@ -85,6 +86,8 @@ class Measurement:
     samples : dict of str to MtfSamples
         By channel, the readings that the field was fitted to.
     psfs : PsfSet or None
+    stars : StarShapes or None
+        Where the points are no panel's.
     frames : tuple of FrameUse
     """
 
@@ -102,6 +105,7 @@ class Measurement:
     # Of an estimate, by zone: how many independent scenes show there what the chart does.
     agreeing_scenes: dict[str, int] = field(default_factory=dict)
     working_f_number: float | None = None  # of a close-up, where it differs from the marked one
+    stars: StarShapes | None = None
     horizontal_vertical: HorizontalVertical | None = None  # of an upright grid or a checkerboard
 
     def __repr__(self) -> str:

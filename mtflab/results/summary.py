@@ -63,7 +63,8 @@ def _measurement(measurement: Measurement, result: Result, zone_row: ZoneRow) ->
         return _zone(zone_row(result, measurement, field, zone, result.frequencies_lp_mm), field, directions)
 
     return {
-        **_plain_fields(measurement, "fields", "samples", "psfs", "doubts", "horizontal_vertical"),
+        **_plain_fields(measurement, "fields", "samples", "psfs", "stars", "doubts", "horizontal_vertical"),
+        "stars": measurement.stars and measurement.stars.by_cell(result.sensor.geometry),
         "one_sided": any(field.one_sided for field in measurement.fields.values()),
         "samples": {
             channel: {
