@@ -98,7 +98,7 @@ def placed(result: Result, counts: Array | None, step_um: float | None) -> tuple
 
 def _working_f_number(result: Result, f_number: float) -> tuple[float, float]:
     """With the relative sd of the µm that it gives."""
-    if ratio := magnification(result):
+    if (ratio := magnification(result)) is not None:
         return f_number * (1 + ratio), blur_scale_sd(f_number, ratio)
     is_chart = result.provenance.method == "edges"
     ratio, unknown_sd = (

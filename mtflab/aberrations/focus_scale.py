@@ -77,6 +77,8 @@ def refocused(result: Result) -> bool:
 
 def magnification(result: Result) -> float | None:
     """Of the panel or the chart, nearest to nominal focus. None for stars, and a chart of unknown size."""
+    if result.provenance.collimator_mm:
+        return 0.0
     nearest_first = sorted(result.measurements, key=lambda one: abs(one.focus_steps))
     lattice = next((one.lattice for one in nearest_first if one.lattice), None)
     provenance, focal_length_mm = result.provenance, result.identity.focal_length_mm

@@ -17,6 +17,7 @@ from mtflab.config.model import (
 from mtflab.core.builtin import find_file
 
 DEFAULT_PANEL = "bauer2018"
+MOST_RETICLE_HOLES = 121  # a grid with more has enough to be measured as a panel is, at each pointing
 PATCH_HOLES = 3  # along each side of an opaque patch
 # From the middle, in holes: near enough for a frame that sees only 22 x 15 of them. All are clear of the
 # axis, and of the diagonals along which charts are drawn.
@@ -32,6 +33,8 @@ class Panel(ConfigFile):
     spacing_mm: Millimetres
     columns: int = Field(ge=2, le=1000)
     rows: int = Field(ge=2, le=1000)
+    collimator_mm: Millimetres | None = None  # the focal length of a collimator in whose focus the holes lie
+    collimator_aperture_mm: Millimetres | None = None  # the diameter of its beam
 
     @model_validator(mode="after")
     def _holes_are_plausible(self) -> "Panel":
@@ -41,7 +44,21 @@ class Panel(ConfigFile):
                 f"Holes of {self.hole_diameter_um:g} µm, {self.spacing_mm:g} mm apart, are not pinholes. "
                 "Check both units.",
             )
+        if self.collimator_mm and self.collimator_mm < max(self.columns, self.rows) * self.spacing_mm:
+            raise key_error(
+                "collimator_mm",
+                f"No collimator of {self.collimator_mm:g} mm holds a grid that is wider than that. Give its "
+                "focal length in mm, and the spacing on the reticle itself.",
+            )
+        if self.collimator_aperture_mm and not self.collimator_mm:
+            raise key_error(
+                "collimator_aperture_mm", "Give the collimator's focal length too, as collimator_mm."
+            )
         return self
+
+    @property
+    def is_reticle(self) -> bool:
+        return self.columns * self.rows <= MOST_RETICLE_HOLES
 
     @property
     def hole_per_spacing(self) -> float:

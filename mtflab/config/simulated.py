@@ -105,6 +105,9 @@ class SimulatedSensor(Section):
     low_pass_px: float = Field(default=0.0, ge=0, le=2)
 
 
+_TurnDeg = Annotated[float, Field(ge=-85, le=85)]
+
+
 class CameraPose(Section):
     """The camera's error from square-on to the panel's centre, as seen from behind the camera."""
 
@@ -112,6 +115,7 @@ class CameraPose(Section):
     pitch_deg: float = Field(default=0.0, ge=-20, le=20)  # aimed up
     roll_deg: float = Field(default=0.4, ge=-180, le=180)  # clockwise, so that the rows turn anticlockwise
     aim_mm: tuple[float, float] = (0.0, 0.0)  # where the lens's axis meets the panel: right, up
+    turn_deg: tuple[_TurnDeg, _TurnDeg] = (0.0, 0.0)  # of the head from there, about the lens: right, up
     # The camera stands where the pinholes appear `spacing_px` apart, unless `distance_mm` is given.
     spacing_px: float = Field(default=64.3, ge=16, le=2000)
     distance_mm: Millimetres | None = None  # from the sensor to the panel

@@ -88,6 +88,48 @@ class Code(enum.StrEnum):
         "Keep each copy in a folder of its own, and name it with --lens-id.",
     )
 
+    # A reticle at many pointings.
+    TURNING_DEFOCUS = (
+        "turning-defocus",
+        Effect.NONE,
+        "Turning the camera {distance_m:.1f} m from the reticle defocuses the corners by "
+        "{defocus_um:.0f} µm, which leaves their MTF{at} unsure by up to ± {margin:.2f}.",
+        "Use a collimator, stand further back, or add a sweep through focus, which takes it out.",
+    )
+    TURNING_UNKNOWN = (
+        "turning-unknown",
+        Effect.NO_VERDICT,
+        "Turning the camera at a finite distance defocuses the corners, by an amount that cannot be told "
+        "without the {missing}.",
+        "Give it, and analyse again.",
+    )
+    RETICLE_UNDESCRIBED = (
+        "reticle-undescribed",
+        Effect.NO_VERDICT,
+        "The frames show a reticle of {seen} holes, and the panel file has {stated}. So neither the holes' "
+        "size nor the distance is known.",
+        "Describe the reticle in a panel file, and give that with --panel.",
+    )
+    COLLIMATOR_MISMATCH = (
+        "collimator-mismatch",
+        Effect.NO_VERDICT,
+        "In this collimator the reticle's image gives a focal length of {seen_mm:.4g} mm, and the frames "
+        "state {stated_mm:g} mm. So the reticle may not be at infinity.",
+        "Check spacing_mm and collimator_mm in the panel file, and whether a teleconverter is mounted.",
+    )
+    BEAM_NARROW = (
+        "beam-narrow",
+        Effect.NO_VERDICT,
+        "The collimator's beam does not fill the lens{at}, and so stops it down to f/{beam:.2g}.",
+        "Use a wider collimator, or measure from that aperture on.",
+    )
+    POINTINGS_MISSED = (
+        "pointings-missed",
+        Effect.NO_PASS,
+        "The reticle did not reach {count} of its {planned} places, so part of the field is not measured. "
+        "{cause}",
+    )
+
     # The bench.
     FOCUS_CREPT = (
         "focus-crept",

@@ -22,6 +22,8 @@ SAME_ZOOM_POSITION = 0.01
 CALIBRATED_ZOOM_POSITION = 0.02
 # How near a ring turned by hand comes to a focal length that was asked for.
 STAND_IN_FOCAL_LENGTH = 0.05
+# A marked focal length against the true one at infinity. Long zooms fall short by up to about 7%.
+MARKED_FOCAL_LENGTH = 0.1
 # Makers round a sensor's width to 0.1 mm, and count the visible pixels in several ways.
 SAME_SIZE = 0.02
 

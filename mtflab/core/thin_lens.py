@@ -24,3 +24,14 @@ def working_f_number(f_number: float, magnification: float) -> float:
 def defocus_um_per_blur_um(f_number: float) -> float:
     """Whatever a spot's aberrations, defocus by this much adds 1 µm² to its least mean square radius."""
     return 8**0.5 * f_number
+
+
+def turning_defocus_um(height_mm: float, focal_length_mm: float, distance_mm: float) -> float:
+    """How much farther back a subject images, once the camera has turned to put it at this height.
+
+    `distance_mm` is from the sensor. Far away, this is the height squared over twice the distance.
+    """
+    magnification = magnification_at(distance_mm / focal_length_mm)
+    image_mm = focal_length_mm * (1 + magnification)
+    along_axis_mm = image_mm / magnification * image_mm / math.hypot(image_mm, height_mm)
+    return 1000 * (1 / (1 / focal_length_mm - 1 / max(along_axis_mm, 1.01 * focal_length_mm)) - image_mm)

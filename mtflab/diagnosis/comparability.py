@@ -34,6 +34,10 @@ def obstacles(one: Result, other: Result) -> list[str]:
     near, far = one.provenance.distance_mm, other.provenance.distance_mm
     if near and far and not math.isclose(near, far, rel_tol=_SAME_DISTANCE):
         found.append(f"another distance ({near / 1000:.2f} m against {far / 1000:.2f})")
+    if (near or far) and (one.provenance.collimator_mm or other.provenance.collimator_mm):
+        found.append(
+            f"another distance ({wording.distance_name(one)} against {wording.distance_name(other)})"
+        )
     if one.divided_by != other.divided_by:
         found.append(f"the MTF of {wording.quantity_name(one)}, against {wording.quantity_name(other)}")
     if one.identity.simulated != other.identity.simulated:

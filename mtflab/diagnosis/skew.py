@@ -11,6 +11,7 @@ from mtflab.results.result import Measurement, Result
 # The marked focal length, and pupils that are not where a thin lens has them.
 _RELATIVE_SD, _FOCAL_LENGTH_SD = 0.05, 0.03
 _USUAL_MAGNIFICATION = 0.035  # of a chart from A0 to A3 that fills a full frame
+_OFF_THE_AXIS_SD_MM = 70  # a pan-and-tilt head carries the lens about this far above its tilting axis
 
 
 def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Quantity, Quantity] | None:
@@ -20,6 +21,8 @@ def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Q
     """
     keystone = _keystone(measurements)
     ratio, focal_length_mm = magnification(result), result.identity.focal_length_mm
+    if any(one.reticle and one.reticle.is_turned for one in measurements):
+        return _of_a_head_um(result, ratio)
     if not (keystone and ratio and focal_length_mm):
         return None
     um_per_share = 1000 * focal_length_mm * (1 + ratio) * ratio
@@ -28,6 +31,16 @@ def skew_tilt_um(result: Result, measurements: Sequence[Measurement]) -> tuple[Q
         for share in keystone
     )
     return right, down
+
+
+def _of_a_head_um(result: Result, ratio: float | None) -> tuple[Quantity, Quantity] | None:
+    """A reticle has no skew. But a lens that lies beside the head's axis comes nearer on one side."""
+    focal_length_mm = result.identity.focal_length_mm
+    if ratio is None or (ratio and not focal_length_mm):
+        return None
+    angle = math.atan2(result.sensor.geometry.corner_mm, focal_length_mm or math.inf)
+    unknown = Quantity(0.0, 1000 * _OFF_THE_AXIS_SD_MM * math.sin(angle) * ratio**2)
+    return unknown, unknown
 
 
 def skew_deg(result: Result, measurements: Sequence[Measurement]) -> tuple[Quantity, Quantity] | None:

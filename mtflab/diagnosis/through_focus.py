@@ -65,7 +65,9 @@ def tilt(surface: FocalSurface) -> Finding:
         )
     else:
         text = f"None shown: {with_margin(arrow.size, unit)} at the corner's distance."
-    if surface.skew_um:
+    if surface.skew_um and surface.sweep[0].reticle:
+        text += " A reticle has no skew."
+    elif surface.skew_um:
         skew = FieldVector(*surface.skew_um).size
         figures["panel_skew_taken_out_um"] = skew
         text += f" The target's skew made another {with_margin(skew, 'µm')}, which is taken out."

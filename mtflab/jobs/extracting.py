@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
+from mtflab.aberrations.turning import with_turning
 from mtflab.acquisition.exposure import frame_level
 from mtflab.artefacts.steady_shake import checked_for_shake
 from mtflab.config.panel import load_panel
@@ -135,9 +136,9 @@ def _lens_task(
 
     def analyse() -> Result:
         if bracketing:
-            return bracket_result(lens, bracketing, sort, measure, _as_chart, assemble)
+            return with_turning(bracket_result(lens, bracketing, sort, measure, _as_chart, assemble))
         measurements, failures = lens.measure(measure)
-        return replace(assemble(measurements), notes=lens.notes, doubts=tuple(failures))
+        return with_turning(replace(assemble(measurements), notes=lens.notes, doubts=tuple(failures)))
 
     return lens.task(analyse, lambda _: len(group.frames) == 1 and _shows_a_scene(group.frames[0]))
 

@@ -24,7 +24,7 @@ def measure_traits(
     merge: HdrMerge, segmentation: Segmentation, positions: Positions, f_number: float | None
 ) -> Aberrations | None:
     """None where the points are too few."""
-    usable, lattice = segmentation.usable, merge.pointing.lattice
+    usable, lattice = segmentation.usable, merge.pointing.panel
     if usable.sum() < FEWEST_POINTS:
         return None
     points = centroids(merge, segmentation, positions)

@@ -14,7 +14,7 @@ from mtflab.core.doubts import FramesDisagreeError
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.frames.frame import Frame, FrameInfo
-from mtflab.points.detection import find_points
+from mtflab.points.detection import Points, find_points
 from mtflab.points.phases import MOST_ALIKE_SHARE, alike_share
 from mtflab.psf.pointing import Pointing, choose_reference
 from mtflab.psf.registration import Probes, Registration
@@ -44,6 +44,8 @@ class Averager(Generic[MergerType]):
     darks: Sequence[FrameInfo] = ()
     plain: bool = False  # average as the frames come, mending and dropping nothing
     left_out: dict[Path, str] = field(default_factory=dict)
+    locate: Callable[[Frame, Points], Pointing | None] | None = None  # by default, as a panel's or stars
+    _references: dict[tuple[Path, ...], Pointing | None] = field(default_factory=dict)
     _landmarks: dict[Path, Array] = field(default_factory=dict)
     _counted: set[Path] = field(default_factory=set)
 
@@ -51,8 +53,7 @@ class Averager(Generic[MergerType]):
         """One filled merger for each pointing of the camera, and the frames in it."""
         pending = list(frames)
         while pending:
-            ladder = list({_nominal(info): info for info in reversed(_longest_first(pending))}.values())[::-1]
-            pointing = choose_reference(ladder, self._read_or_leave_out)
+            pointing = self.first_pointing(pending)
             used: list[FrameInfo] = []
             if pointing:
                 merger, used = self._merge(
@@ -62,10 +63,16 @@ class Averager(Generic[MergerType]):
                     yield merger, [info.path for info in used]
                 del merger  # before the next one is filled
             if not used:
-                for info in ladder:
+                for info in _ladder(pending):
                     self._leave_out(info, NO_POINTS)
             done = {info.path for info in used} | self.left_out.keys()
             pending = [info for info in pending if info.path not in done]
+
+    def first_pointing(self, frames: Sequence[FrameInfo]) -> Pointing | None:
+        ladder = _ladder(frames)
+        if (key := tuple(info.path for info in ladder)) not in self._references:
+            self._references = {key: choose_reference(ladder, self.read_or_leave_out, self.locate)}
+        return self._references[key]
 
     def _merge(self, probes: Probes, frames: list[FrameInfo]) -> tuple[MergerType, list[FrameInfo]]:
         """Shaken frames are taken out as each exposure ends. It is redone if all frames say otherwise."""
@@ -132,7 +139,7 @@ class Averager(Generic[MergerType]):
         self, probes: Probes, frames: list[FrameInfo]
     ) -> Iterator[tuple[FrameInfo, Frame, Registration]]:
         def load(info: FrameInfo) -> tuple[FrameInfo, Frame, Registration] | None:
-            frame = self._read_or_leave_out(info)
+            frame = self.read_or_leave_out(info)
             if frame is None:
                 return None
             if registration := probes.register(frame):
@@ -166,9 +173,9 @@ class Averager(Generic[MergerType]):
 
     def _darks_for(self, info: FrameInfo) -> Iterator[Frame]:
         matching = (dark for dark in self.darks if _nominal(dark) == _nominal(info) and not self.plain)
-        return filter(None, map(self._read_or_leave_out, matching))
+        return filter(None, map(self.read_or_leave_out, matching))
 
-    def _read_or_leave_out(self, info: FrameInfo) -> Frame | None:
+    def read_or_leave_out(self, info: FrameInfo) -> Frame | None:
         try:
             return self.read(info)
         except InputError as error:
@@ -201,5 +208,6 @@ def _nominal(info: FrameInfo) -> float:
     return (info.shot.exposure_s or 1) * (info.shot.iso or 100)
 
 
-def _longest_first(frames: Sequence[FrameInfo]) -> list[FrameInfo]:
-    return sorted(frames, key=lambda info: -_nominal(info))
+def _ladder(frames: Sequence[FrameInfo]) -> list[FrameInfo]:
+    """The first frame of each exposure, longest first."""
+    return sorted({_nominal(info): info for info in reversed(frames)}.values(), key=_nominal, reverse=True)

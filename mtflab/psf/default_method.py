@@ -151,7 +151,8 @@ class DefaultMethod:
     def _fit(self, parts: Sequence[Spectra], channel: str) -> PointFieldFit:
         samples = OtfSamples.joined([part.otfs[channel] for part in parts])
         site_count = len(self._sensor.sites(channel))
-        return fit_field(samples, self._sensor.geometry, self._frequencies_lp_mm, site_count)
+        is_pooled = parts[0].pointing.pooled_from is not None
+        return fit_field(samples, self._sensor.geometry, self._frequencies_lp_mm, site_count, is_pooled)
 
 
 def _stored_psfs(merge: HdrMerge, segmentation: Segmentation, centres_px: Array, pinhole_px: float) -> PsfSet:

@@ -13,7 +13,7 @@ from mtflab.results.budget import assembled
 from mtflab.results.mtf import MtfField
 from mtflab.results.terms import Term
 from mtflab.stats.bases import cosine_bands, field_places
-from mtflab.stats.evidence import near_samples
+from mtflab.stats.evidence import near_pointings, near_samples
 from mtflab.stats.field_model import FieldModel, response_sd
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.ridge import Ridge, RidgeFit
@@ -63,8 +63,13 @@ class _Aliasing:
 
 
 def fit_field(
-    samples: OtfSamples, geometry: Geometry, frequencies_lp_mm: Array, site_count: int
+    samples: OtfSamples,
+    geometry: Geometry,
+    frequencies_lp_mm: Array,
+    site_count: int,
+    is_pooled: bool = False,
 ) -> PointFieldFit:
+    """Samples that are pooled from the pointings of a reticle come in small clusters."""
     cycles_px = frequencies_lp_mm * geometry.pitch_mm
     aliasing = _Aliasing(samples, geometry, cycles_px, site_count)
     model = FieldModel(
@@ -106,9 +111,11 @@ def fit_field(
         axis=1
     )[:, None]
     sds[Term.FAR_LIGHT] = np.hypot(sds[Term.FAR_LIGHT], flare_sd)
-    evidence = near_samples(
-        samples.xy_px[kept], nodes_px[:, 0], nodes_px[:, 1], regular=bool(samples.on_lattice.all())
-    )
+    kept_px, (x_px, y_px) = samples.xy_px[kept], nodes_px.T
+    if is_pooled:
+        evidence = near_pointings(kept_px, x_px, y_px, geometry.corner_px)
+    else:
+        evidence = near_samples(kept_px, x_px, y_px, regular=bool(samples.on_lattice.all()))
     value = np.where(evidence[:, None, None], np.minimum(value, 1), np.nan)
     is_unsure = aliasing.uncancelled_sd[:, model.judged].max(axis=1) > _NOTEWORTHY_ALIASING_SD
     field = assembled(geometry, frequencies_lp_mm, value, sds)

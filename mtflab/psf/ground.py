@@ -48,10 +48,10 @@ class Ground:
         centres_px = pointing.centres_px + stack.mean_shifts_px(pointing.centres_px)
         radius_px = max(pointing.radius_px, _LEAST_BANDING_RADIUS_PX)
         unband = partial(remove_banding, centres_px=centres_px, radius_px=radius_px, noise_sd=stack.noise_sd)
-        if pointing.lattice and self._is_first:
-            self._ghost = find_ghost(image, centres_px, pointing.lattice.spacing_px)
+        if pointing.panel and self._is_first:
+            self._ghost = find_ghost(image, centres_px, pointing.panel.spacing_px)
             if pointing.is_even:  # the veil's model has one spacing
-                self._panel = find_patches(image, pointing.lattice, centres_px, pointing.sensor)
+                self._panel = find_patches(image, pointing.panel, centres_px, pointing.sensor)
         self._is_first = False
         if self._ghost:
             self.ghost_share = self._ghost.share(image, centres_px)  # the shortest exposure clips least

@@ -50,7 +50,8 @@ class HdrMerge:
         centres_px = pointing.centres_px
         self._period = period = pointing.sensor.period_px
         count, side = len(centres_px), side_for(pointing.radius_px + 1, period)
-        self.axes = pointing.sensor.geometry.contrast_axes(*centres_px.T)
+        geometry, field_px = pointing.in_field
+        self.axes = geometry.contrast_axes(*field_px.T)
         self.patches = Cutouts(
             np.zeros((count, side, side), np.float32), patch_origins(centres_px, side, period)
         )

@@ -42,5 +42,7 @@ class PsfOptions:
         return self.panel.hole_per_spacing * pointing.lattice.steps_px
 
     def working_f_number(self, f_number: float | None, pointing: Pointing) -> float | None:
+        if self.panel.collimator_mm:
+            return f_number
         image_um = self.pinhole_px(pointing) * pointing.sensor.geometry.pitch_um
         return f_number and thin_lens.working_f_number(f_number, image_um / self.panel.hole_diameter_um)

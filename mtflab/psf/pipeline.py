@@ -13,6 +13,7 @@ from mtflab.artefacts.checks import checked
 from mtflab.artefacts.inspection import Inspector
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
+from mtflab.core.text import counted
 from mtflab.frames.colours import as_mosaic, mosaic_sensor
 from mtflab.frames.doubts import format_doubts
 from mtflab.frames.frame import Frame, FrameInfo, Sensor
@@ -25,10 +26,13 @@ from mtflab.psf.default_method import DefaultMethod
 from mtflab.psf.findings import Findings, Measured
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pointing import Pointing
+from mtflab.psf.pooling import read_reticle
+from mtflab.psf.reticle import reticle_use
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.budget import widened_by_share
 from mtflab.results.psfs import Lattice
 from mtflab.results.result import FrameUse, Measurement
+from mtflab.results.reticle import ReticleUse
 from mtflab.results.terms import Term
 from mtflab.results.wording import aperture_name
 
@@ -75,7 +79,9 @@ def measure_setting(
             method.plain_average,
         )
         # Detection, registration and the HDR merge; then segmentation and the OTFs. One pointing at a time.
-        pointings = list(starmap(method.read, averager.pointings(frames)))
+        pointings = (
+            isinstance(method, DefaultMethod) and read_reticle(frames, darks, averager, method.read, sensor)
+        ) or list(starmap(method.read, averager.pointings(frames)))
         if not pointings:
             raise InputError(_nothing_to_measure(frames, averager))
         left_out = averager.left_out | unmeasured_pointings(pointings)
@@ -83,7 +89,11 @@ def measure_setting(
         left_out |= {} if method.plain_average else shaken
         pointings = [one for one in pointings if one.files[0] not in left_out]
         findings = _fitted(method, pointings, left_out)
-    lattices = [one.pointing.lattice for one in pointings]
+    lattices, reticle = [one.pointing.lattice for one in pointings], None
+    if pointings[0].pointing.pooled_from is None:
+        lattice = _fullest(lattices, findings.traits)
+    else:
+        reticle, lattice = reticle_use(pointings[0].pointing, frames[0].shot.focal_length_mm)
     measurement = Measurement(
         f_number,
         widened_by_share(findings.fields, Term.ROUNDING, rounding.point_sd),
@@ -93,8 +103,9 @@ def measure_setting(
         ),
         psfs=findings.psfs,
         traits=findings.traits,
-        lattice=_fullest(lattices, findings.traits),
-        notes=(*findings.notes, *_notes(frames, lattices, len(left_out))),
+        lattice=lattice,
+        reticle=reticle,
+        notes=(*findings.notes, *_notes(frames, lattices, len(left_out), reticle)),
         doubts=format_doubts(frames) + findings.doubts,
         stray_light=findings.stray_light,
         stars=findings.stars,
@@ -136,11 +147,17 @@ def _nothing_to_measure(frames: Sequence[FrameInfo], averager: Averager[Any]) ->
 
 
 def _notes(
-    frames: Sequence[FrameInfo], lattices: Sequence[LatticeFit | None], left_out_count: int
+    frames: Sequence[FrameInfo],
+    lattices: Sequence[LatticeFit | None],
+    left_out_count: int,
+    reticle: ReticleUse | None,
 ) -> list[str]:
     notes = []
     if left_out_count:
         notes.append(f"Left out {left_out_count} of {len(frames)} frames; the report says which, and why.")
+    if reticle:
+        pointings = counted(reticle.pointing_count, "pointing")
+        notes.append(f"The frames show a reticle of {reticle.columns} x {reticle.rows} holes at {pointings}.")
     if len(lattices) > 1:
         notes.append(f"The frames show {len(lattices)} pointings, whose points were fitted together.")
     if not all(lattices):

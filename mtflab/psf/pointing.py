@@ -9,6 +9,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
+from mtflab.core.coordinates import Geometry
 from mtflab.frames.frame import COLOURS, MOSAIC_PATTERNS, Frame, FrameInfo, Sensor
 from mtflab.points.arrays import array_steps_px
 from mtflab.points.cutouts import (
@@ -41,6 +42,14 @@ _UNSEEN_HALO_SHARE = 0.001
 
 
 @dataclass(frozen=True)
+class Crop:
+    """Where a frame that was cut out of another lies."""
+
+    whole: Geometry
+    origin_px: Array  # (2,)
+
+
+@dataclass(frozen=True)
 class Pointing:
     sensor: Sensor
     centres_px: Array  # (point, 2), in the reference frame
@@ -54,6 +63,20 @@ class Pointing:
     balance: Array  # one cell: the gains that make every site equally sensitive to this light
     brightness: Array  # (point,): rough, against the mean; 0 for a star that is clipped
     clipped: bool  # whether the reference frame clipped a good part of the points
+    crop: Crop | None = None  # where the frames hold only what surrounds a reticle
+    pooled_from: Array | None = None  # int (point,): which pointing of a reticle gave each
+
+    @property
+    def in_field(self) -> tuple[Geometry, Array]:
+        """The whole sensor, and the centres on it."""
+        if self.crop:
+            return self.crop.whole, self.centres_px + self.crop.origin_px
+        return self.sensor.geometry, self.centres_px
+
+    @property
+    def panel(self) -> LatticeFit | None:
+        """The lattice, if it is one grid all over the frame and not a reticle's."""
+        return self.lattice if self.crop is None and self.pooled_from is None else None
 
     @property
     def is_regular(self) -> bool:
@@ -61,7 +84,7 @@ class Pointing:
 
     @property
     def is_even(self) -> bool:
-        return self.lattice is None or self.lattice.is_even
+        return self.panel is None or self.panel.is_even
 
     @cached_property
     def radius_px(self) -> float:
@@ -80,9 +103,9 @@ class Pointing:
 
     def may_be_fringe(self, points: Array, columns: Array, rows: Array) -> Array:
         """Which pixels may hold a red or blue core of these points, moved by lateral colour."""
-        geometry, period = self.sensor.geometry, self.sensor.period_px
+        (geometry, field_px), period = self.in_field, self.sensor.period_px
         centres = self.centres_px[points] @ [1, 1j]
-        outwards = centres - complex(*geometry.centre_px)
+        outwards = field_px[points] @ [1, 1j] - complex(*geometry.centre_px)
         offsets = (columns + 1j * rows - centres) * np.exp(-1j * np.angle(outwards))
         reach_px = _FRINGE_WIDTH_PX + _MOST_LATERAL_COLOUR_PX * np.abs(outwards) / geometry.corner_px
         is_leading = self.sensor.site_mask(leading_channel(self.sensor.channels), (period, period)) > 0
@@ -107,7 +130,9 @@ def core_patches(frame: Frame, centres_px: Array, sigma_px: float, radius_px: fl
 
 
 def choose_reference(
-    ladder: Sequence[FrameInfo], read: Callable[[FrameInfo], Frame | None]
+    ladder: Sequence[FrameInfo],
+    read: Callable[[FrameInfo], Frame | None],
+    locate: Callable[[Frame, Points], Pointing | None] | None = None,
 ) -> Pointing | None:
     """The pointing shown by a bracket, given one frame of each exposure, longest first.
 
@@ -121,7 +146,8 @@ def choose_reference(
         frame = read(ladder[index])
         if frame is None or not len(points := find_points(frame)):
             continue
-        pointing = frame_points(frame, points)
+        if (pointing := (locate or frame_points)(frame, points)) is None:
+            continue
         if not pointing.is_regular and (len(points) < _FEWEST_POINTS or is_textured(frame.pixels)):
             continue  # highlights in a photograph
         if best is not None and (
@@ -143,26 +169,20 @@ def frame_points(frame: Frame, found: Points) -> Pointing:
     if lattice or array_px is not None:
         # Points cut by the frame's edge seem nearer to their neighbours than their sites are.
         sites_px = lattice.fitted_px[lattice.on_lattice] if lattice else points.xy_px
-        wanted_px = min(max(_USUAL_RADIUS_PX, 6 * size_px), _LARGEST_RADIUS_PX)
         narrow_px = float(np.quantile(gaps(sites_px), 0.05 if lattice else 0.25))
-        radius_px = min((lattice.spacing_px if lattice and not lattice.is_even else narrow_px) / 2, wanted_px)
+        radius_px = lattice_radius_px(
+            lattice.spacing_px if lattice and not lattice.is_even else narrow_px, size_px
+        )
     else:
         radius_px = _radius_from_growth(frame, points, size_px)
-    sigma_px = min(max(2.5, 1.2 * size_px), radius_px / 2)
-
-    patches = core_patches(frame, points.xy_px, sigma_px, radius_px)
-    balance = _balance(patches.values, points.peak_fraction, sensor)
-    patches.values[:] *= tile_sites(balance.astype(np.float32), patches.values.shape[1])
-    centres_px = windowed_centroids(patches, points.xy_px, sigma_px)[0]
-    strayed = np.hypot(*(centres_px - points.xy_px).T) > 2 * sigma_px
-    centres_px[strayed] = points.xy_px[strayed]
-
+    sigma_px = locating_sigma_px(size_px, radius_px)
+    centres_px, balance = centred(frame, points, sigma_px, radius_px)
     x_px, y_px = centres_px.T
     refitted = fit_lattice(x_px, y_px, sensor.width_px, sensor.height_px) if lattice else None
     windows_px = np.full(len(points), radius_px)
     if refitted and lattice and not (refitted.is_even and lattice.is_even):
         windows_px = np.clip(refitted.cell_widths_px / 2, _narrowest_px(sigma_px), radius_px)
-    crowded = _crowded(points, found, windows_px) | (lattice is None and _doubled(points))
+    crowded = crowded_points(points, found, windows_px) | (lattice is None and _doubled(points))
     clipped = bool(np.mean(points.peak_fraction > 0.9) > 0.25)
     brightness = points.flux / points.flux.mean() * ((points.peak_fraction < 0.9) | bool(lattice))
     steps_px = (
@@ -175,6 +195,27 @@ def frame_points(frame: Frame, found: Points) -> Pointing:
 
 def _narrowest_px(sigma_px: float) -> float:
     return max(_SMALLEST_RADIUS_PX, 2 * sigma_px)
+
+
+def lattice_radius_px(gap_px: float, size_px: float) -> float:
+    return min(gap_px / 2, max(_USUAL_RADIUS_PX, 6 * size_px), _LARGEST_RADIUS_PX)
+
+
+def locating_sigma_px(size_px: float, radius_px: float) -> float:
+    return min(max(2.5, 1.2 * size_px), radius_px / 2)
+
+
+def centred(
+    frame: Frame, points: Points, sigma_px: float, radius_px: float, balance: Array | None = None
+) -> tuple[Array, Array]:
+    """The points' centres under the Gaussian window, and the colour balance with which they were found."""
+    patches = core_patches(frame, points.xy_px, sigma_px, radius_px)
+    balance = _balance(patches.values, points.peak_fraction, frame.sensor) if balance is None else balance
+    patches.values[:] *= tile_sites(balance.astype(np.float32), patches.values.shape[1])
+    centres_px = windowed_centroids(patches, points.xy_px, sigma_px)[0]
+    strayed = np.hypot(*(centres_px - points.xy_px).T) > 2 * sigma_px
+    centres_px[strayed] = points.xy_px[strayed]
+    return centres_px, balance
 
 
 def _balance(values: Array, peak_fraction: Array, sensor: Sensor) -> Array:
@@ -190,7 +231,7 @@ def _balance(values: Array, peak_fraction: Array, sensor: Sensor) -> Array:
     return np.maximum(balance, 1e-3)
 
 
-def _crowded(points: Points, everything: Points, windows_px: Array) -> Array:
+def crowded_points(points: Points, everything: Points, windows_px: Array) -> Array:
     distance, other = nearest_with_distances(everything.xy_px, _NEIGHBOURS, points.xy_px)
     near = (distance > 0) & (distance < windows_px[:, None] + everything.size_px[other])
     return np.any(near & (everything.flux[other] > 0.01 * points.flux[:, None]), axis=1)

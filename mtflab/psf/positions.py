@@ -7,6 +7,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
+from mtflab.points.lattice import LatticeFit
 from mtflab.points.phases import TOO_ALIKE, alias_pairs, alias_phases, worst_coherence
 from mtflab.psf.aliasing import alias_blocks
 from mtflab.psf.hdr_merge import HdrMerge
@@ -72,6 +73,9 @@ def locate(merge: HdrMerge, usable: Array) -> Positions:
         colour_terms, detail = [places, places * radius**2], []
         smooth = [polynomials(places, 1), places * radius**2, places * radius**4]
         trusted += _LEAST_ALIKE_WEIGHT - alike**2
+
+    if pointing.lattice and pointing.pooled_from is not None:
+        smooth = _reticle_blocks(pointing.lattice, pointing.pooled_from, usable, places)
 
     def aliasing(channel: str, detail: Sequence[Array] = ()) -> list[Array]:
         places_px = centres_px + offsets_px + colours_px[channel] + merge.core_shift_px[usable]
@@ -140,6 +144,19 @@ def with_wide_colour(positions: Positions, places: Array, curves: Curves, sigma_
         share = np.interp(surely_px / sigma_px, _LEAVING_THE_WINDOW, [0, 1])[:, None]
         offsets_px[channel] = offsets_px[channel] + share * (by_gravity_px - offsets_px[channel])
     return replace(positions, channel_offsets_px=offsets_px)
+
+
+def _reticle_blocks(lattice: LatticeFit, pooled_from: Array, usable: Array, places: Array) -> list[Array]:
+    """Where the holes lie: each pointing's own grid, the lens's bending of it, and each hole's flaw."""
+    members, holes = (
+        np.unique(keys[usable], axis=0, return_inverse=True)[1] for keys in (pooled_from, lattice.indices)
+    )
+    of_pointing, of_hole = (np.eye(one.max() + 1)[one] for one in (members, holes))
+    offsets = places - (of_pointing.T @ places / of_pointing.sum(axis=0)[:, None])[members]
+    powers = polynomials(offsets / max(np.abs(offsets).max(), 1e-9), 2)
+    radius = np.hypot(*places.T)[:, None]
+    course = np.hstack([polynomials(places, 3), products(places, rings(radius, 2, 6, falloff=1)) / 4])
+    return [products(of_pointing, powers[:, :3]), products(powers[:, 3:], course), of_hole]
 
 
 def _newton_steps(

@@ -73,10 +73,12 @@ def contrasts(
     return Contrasts(value[None].astype(np.float32), shared_sd[None].astype(np.float32))
 
 
-def stored_contrasts(psfs: PsfSet, geometry: Geometry, sigma_px: float) -> tuple[Array, Array, Array]:
+def stored_contrasts(
+    psfs: PsfSet, geometry: Geometry, sigma_px: float, every: bool = False
+) -> tuple[Array, Array, Array]:
     """Places, contrasts and their shared sd, of a pointing's usable PSFs under a window that all share."""
     usable = np.flatnonzero(psfs.flags == 0)
-    usable = usable[:: len(usable) // _MOST_STORED + 1]
+    usable = usable if every else usable[:: len(usable) // _MOST_STORED + 1]
     values, xy_px = psfs.patches[usable], np.column_stack([psfs.x_px, psfs.y_px])[usable]
     values = values.sum(axis=-1) if values.ndim == 4 else values
     # Sites that are equally sensitive hardly alias.

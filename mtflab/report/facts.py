@@ -18,7 +18,7 @@ def identity_facts(result: Result) -> Facts:
         "Lens serial": identity.lens_serial,
         "Camera": wording.camera_name(identity),
         "Camera serial": identity.camera_serial,
-        "Distance": _distance(result),
+        "Distance": wording.distance_name(result),
         "Operator": provenance.operator,
         "Frames taken": _minute(provenance.recorded_at or provenance.taken_at),
         "Note": provenance.note,
@@ -29,15 +29,9 @@ def identity_facts(result: Result) -> Facts:
 def statements(result: Result) -> Facts:
     """What a reader must know before setting these figures beside any others."""
     sensor = result.sensor
-    distance, source = _distance(result), result.provenance.distance_source
-    where = f"The target was {distance} from the sensor" + (f" (source: {source})" if source else "")
     return [
         ("What is measured", _quantity(result)),
-        (
-            "Distance",
-            f"{where if distance else 'The distance was not recorded'}. "
-            "Data sheets are for infinity, and a lens can behave differently close up.",
-        ),
+        ("Distance", _distance(result)),
         ("Glare", _glare(result)),
         (
             "Pixel pitch",
@@ -97,9 +91,18 @@ def _minute(time: str | None) -> str | None:
     return time[:16].replace("T", " ") if time else None
 
 
-def _distance(result: Result) -> str | None:
-    distance_mm = result.provenance.distance_mm
-    return None if distance_mm is None else f"{distance_mm / 1000:.2f} m"
+def _distance(result: Result) -> str:
+    if collimator_mm := result.provenance.collimator_mm:
+        return (
+            f"The target was at infinity, in a collimator of {collimator_mm:g} mm, as for a data sheet. "
+            "The collimator's own aberrations are part of these figures."
+        )
+    distance, source = wording.distance_name(result), result.provenance.distance_source
+    where = f"The target was {distance} from the sensor" + (f" (source: {source})" if source else "")
+    return (
+        f"{where if distance else 'The distance was not recorded'}. "
+        "Data sheets are for infinity, and a lens can behave differently close up."
+    )
 
 
 def _quantity(result: Result) -> str:

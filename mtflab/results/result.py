@@ -24,6 +24,7 @@ from mtflab.results.horizontal_vertical import HorizontalVertical
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM, MtfField, MtfSamples
 from mtflab.results.planned import Planned
 from mtflab.results.psfs import Lattice, PsfSet
+from mtflab.results.reticle import ReticleUse
 from mtflab.results.stars import StarShapes
 from mtflab.results.stray_light import StrayLight
 from mtflab.results.verdict import Verdict
@@ -50,6 +51,7 @@ class Provenance:
     mtflab_version: str = __version__
     recorded_at: str | None = None  # the first frame, by the run's journal
     focuser: FocuserFacts | None = None  # of the run's bench
+    collimator_mm: float | None = None  # its focal length. With one, the target was at infinity
 
     @property
     def when(self) -> str:
@@ -102,6 +104,7 @@ class Measurement:
     traits: Aberrations | None = None
     doubts: tuple[Doubt, ...] = ()  # their scope is this measurement, or zones of it
     stray_light: StrayLight | None = None  # where the panel has opaque patches
+    reticle: ReticleUse | None = None  # where the points are those of a reticle at many pointings
     # Of an estimate, by zone: how many independent scenes show there what the chart does.
     agreeing_scenes: dict[str, int] = field(default_factory=dict)
     working_f_number: float | None = None  # of a close-up, where it differs from the marked one

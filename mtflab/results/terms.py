@@ -47,6 +47,11 @@ class Term(enum.StrEnum):
         "The defocus that the focus search left",
         "Use the drive's shortest steps, or a steadier drive. A sweep through focus shows what it hides.",
     )
+    TURNING = (
+        "turning",
+        "The defocus from turning the camera at a finite distance",
+        "Use a collimator, stand further back, or add a sweep through focus.",
+    )
     RECIPE = "recipe", "The blur and the threshold of the paper's recipe", "Use the default method."
 
     # Edges.

@@ -46,11 +46,19 @@ def flagless(text: str) -> str:
 
 
 def method_name(result: Result) -> str:
-    return _METHODS.get(result.provenance.method, result.provenance.method)
+    name = _METHODS.get(result.provenance.method, result.provenance.method)
+    return f"{name}, at infinity" if result.provenance.collimator_mm else name
 
 
 def quantity_name(result: Result) -> str:
     return f"lens alone (divided by {result.divided_by})" if result.divided_by else "lens times sensor"
+
+
+def distance_name(result: Result) -> str | None:
+    if result.provenance.collimator_mm:
+        return "infinity"
+    distance_mm = result.provenance.distance_mm
+    return None if distance_mm is None else f"{distance_mm / 1000:.2f} m"
 
 
 def pitch_name(result: Result) -> str:

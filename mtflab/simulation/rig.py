@@ -20,8 +20,9 @@ from mtflab.optics.sensor import SensorModel
 from mtflab.simulation.faults import Disturbance, add_banding, add_hot_pixels, disturbance
 from mtflab.simulation.processing import processed
 from mtflab.simulation.rendering import Renderer
+from mtflab.simulation.reticle import view_of
 from mtflab.simulation.scenes import scene_per_s
-from mtflab.simulation.sources import PanelView, Sources, lamp_per_s, patch_corners_px, pinholes, stars
+from mtflab.simulation.sources import Sources, lamp_per_s, patch_corners_px, pinholes, stars
 from mtflab.simulation.squares import squares_per_s
 from mtflab.simulation.stray_light import coloured, halos, reach_px, stray_otf, untaped, veiled, with_ghost
 
@@ -42,7 +43,7 @@ class Rig:
         sensor = SensorModel(**described, nonlinearity=settings.faults.nonlinearity)
         clipped = replace(sensor, black=0, white=sensor.white - sensor.black)
         self.sensor = clipped if settings.faults.clipped_black else sensor
-        self.view = PanelView.of(settings.pose, panel, self.lens.focal_length_mm, sensor.pitch_um)
+        self.view = view_of(settings.pose, panel, self.lens.focal_length_mm, sensor.pitch_um)
         self._renderer: Renderer | None = None
 
     def zoomed(self, focal_length_mm: float) -> "Rig":
@@ -191,7 +192,7 @@ class Rig:
         return Sensor(self.sensor.width_px, self.sensor.height_px, self.sensor.pattern, self.sensor.pitch_um)
 
     def _imager(self, f_number: float, focus_um: float) -> Imager:
-        magnification = 0.0 if self.settings.scene.stars else self.view.magnification
+        magnification = 0.0 if self.settings.scene.stars or self.panel.collimator_mm else self.view.magnification
         return Imager(self.lens, self.sensor, f_number, focus_um, magnification)
 
     def _growth(self, imager: Imager) -> float:

@@ -10,6 +10,7 @@ from mtflab.core import thin_lens
 from mtflab.core.units import format_f_number
 from mtflab.frames.frame import Sensor, Shot
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
+from mtflab.jobs.analysis.reticle_results import with_reticle_placed
 from mtflab.psf.options import METHODS, PsfOptions
 from mtflab.results.result import Measurement, Result
 
@@ -39,7 +40,8 @@ def panel_result(
         distance_source="the panel's scale and the focal length" if distance_mm else None,
     )
     identity = identity_of(shot, labels)
-    return Result(provenance, identity, sensor, tuple(measurements), options.frequencies_lp_mm)
+    result = Result(provenance, identity, sensor, tuple(measurements), options.frequencies_lp_mm)
+    return with_reticle_placed(result, options.panel)
 
 
 def _magnification(sensor: Sensor, measurements: Sequence[Measurement], options: PsfOptions) -> float | None:

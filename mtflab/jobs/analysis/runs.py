@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from mtflab.aberrations.bracket_scale import with_hand_sweeps_placed
+from mtflab.aberrations.turning import with_turning
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
@@ -88,7 +89,8 @@ def analyse_run(
         except InputError as error:
             lost[focal_length_mm] = str(error)
             continue
-        results.append(with_hand_sweeps_placed(_result(run, chosen, measurements, failures, options)))
+        result = _result(run, chosen, measurements, failures, options)
+        results.append(with_turning(with_hand_sweeps_placed(result)))
     if not results:
         raise InputError(next(iter(lost.values())))
     doubts = tuple(
@@ -135,7 +137,7 @@ def _result(
     measurements = [_with_focus_term(one, curves) for one in measurements]
     result = panel_result(first.sensor, shot, measurements, options, labels, recipe)
     provenance = replace(result.provenance, focuser=header.focuser, recorded_at=settings[0][0].recorded_at)
-    if distance := run.distance(focal_length_mm):
+    if (distance := run.distance(focal_length_mm)) and not provenance.collimator_mm:
         provenance = replace(provenance, distance_mm=distance.distance_mm, distance_source=distance.source)
     return replace(
         result,
