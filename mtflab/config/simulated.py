@@ -213,6 +213,14 @@ class SimulatedDrive(Section):
         return self
 
 
+class SimulatedHead(Section):
+    """It turns the camera away from a reticle."""
+
+    by_hand: bool = False  # it has no motors
+    reach_deg: float = Field(default=80.0, gt=0, le=85)  # each way, on both axes
+    backlash_deg: float = Field(default=0.0, ge=0, le=5)
+
+
 class Hand(Section):
     """It makes the turns and moves that the operator is asked for, once the prompt is answered."""
 
@@ -228,6 +236,7 @@ class Simulation(Section):
     pose: CameraPose = Field(default_factory=CameraPose)
     scene: SimulatedScene = Field(default_factory=SimulatedScene)
     drive: SimulatedDrive = Field(default_factory=SimulatedDrive)
+    head: SimulatedHead = Field(default_factory=SimulatedHead)
     hand: Hand = Field(default_factory=Hand)
     faults: Faults = Field(default_factory=Faults)
     detail: Literal["draft", "normal", "exact"] = "normal"  # how closely frames follow the lens's field

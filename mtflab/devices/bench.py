@@ -11,7 +11,14 @@ from mtflab.config.panel import PanelChoice, load_panel
 from mtflab.config.simulated import Simulation
 from mtflab.core.builtin import builtin_names, find_file
 from mtflab.core.errors import InputError
-from mtflab.devices.driver import CameraDriver, Driver, FocuserDriver, LampDriver, RangefinderDriver
+from mtflab.devices.driver import (
+    CameraDriver,
+    Driver,
+    FocuserDriver,
+    HeadDriver,
+    LampDriver,
+    RangefinderDriver,
+)
 from mtflab.devices.drivers.gphoto2 import Gphoto2Driver
 from mtflab.devices.drivers.lens_motor import LensMotorDriver
 from mtflab.devices.drivers.manual import ManualLampDriver
@@ -20,16 +27,18 @@ from mtflab.devices.registry import choice_of
 if TYPE_CHECKING:
     AnyCamera = CameraDriver
     AnyFocuser = FocuserDriver
+    AnyHead = HeadDriver
     AnyLamp = LampDriver
     AnyRangefinder = RangefinderDriver
 else:
     AnyCamera = choice_of(CameraDriver, unnamed="gphoto2")
     AnyFocuser = choice_of(FocuserDriver)
+    AnyHead = choice_of(HeadDriver, unnamed="grbl")
     AnyLamp = choice_of(LampDriver)
     AnyRangefinder = choice_of(RangefinderDriver, unnamed="jrt")
 
 _FOLDER = "instruments"
-_ROLES = ("camera", "focuser", "lamp", "rangefinder")
+_ROLES = ("camera", "focuser", "lamp", "rangefinder", "head")
 
 
 class Bench(ConfigFile):
@@ -39,6 +48,7 @@ class Bench(ConfigFile):
     focuser: AnyFocuser = Field(default_factory=LensMotorDriver)
     lamp: AnyLamp = Field(default_factory=ManualLampDriver)
     rangefinder: AnyRangefinder | None = None
+    head: AnyHead | None = None  # turns the camera, for a reticle
     panel: PanelChoice = Field(default_factory=load_panel)
     defocus_calibration: Path | None = None  # lets the focus search jump
     simulated: Simulation | None = None

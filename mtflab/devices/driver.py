@@ -18,6 +18,7 @@ from mtflab.devices.interfaces import (
     Camera,
     CameraInfo,
     Focuser,
+    Head,
     Lamp,
     LiveView,
     Operator,
@@ -146,6 +147,11 @@ class LampDriver(Driver):
 
     @abstractmethod
     def open(self, context: Context) -> AbstractContextManager[Lamp]: ...
+
+
+class HeadDriver(Driver):
+    @abstractmethod
+    def open(self, context: Context) -> AbstractContextManager[Head]: ...
 
 
 class RangefinderDriver(Driver):

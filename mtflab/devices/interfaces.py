@@ -93,6 +93,15 @@ class Rangefinder(Protocol):
         ...
 
 
+class Head(Protocol):
+    def point(self, pan_deg: float, tilt_deg: float) -> None:
+        """Turn the camera to these angles from straight ahead, and wait until it is still.
+
+        Only the frames tell which way is positive. Raises `TravelLimitError`, unmoved, past its reach.
+        """
+        ...
+
+
 class Operator(Protocol):
     """The person at the bench. Each call waits for them, and raises `DeviceError` if nobody is there."""
 
@@ -128,6 +137,10 @@ class BenchAutomation(Protocol):
         """After the operator has been asked for these."""
         ...
 
+    def turn_head(self, right_deg: float, up_deg: float) -> None:
+        """After the operator has been asked for this turn of the camera."""
+        ...
+
     def show_scene(self, number: int | None) -> None:
         """An ordinary scene, counted from 1, in the panel's place. None brings the panel back."""
         ...
@@ -146,3 +159,4 @@ class Devices:
     automation: BenchAutomation | None = None
     defocus_calibration: Path | None = None  # as the bench file names it
     live_view: LiveView | None = None
+    head: Head | None = None  # without one, the operator turns the camera

@@ -14,6 +14,7 @@ from mtflab.devices.driver import (
     Context,
     Driver,
     FocuserDriver,
+    HeadDriver,
     LampDriver,
     LensMotorRequest,
     RangefinderDriver,
@@ -51,7 +52,8 @@ focuser: auto
 # manual: you switch the light.
 lamp: manual
 {lamps}
-{rangefinders}"""
+{rangefinders}
+{heads}"""
 _PROTOCOL = """\
 # What to measure. See what it would do with: mtflab acquire protocol.yaml --bench bench.yaml --dry-run
 version: 1
@@ -130,6 +132,7 @@ def _bench_text(camera: str | None, serial: str | None, ports: list[FoundPort]) 
         cameras=_examples("camera", drivers_for(CameraDriver), ports),
         focusers=_examples("focuser", drivers_for(FocuserDriver), ports),
         lamps=_examples("lamp", drivers_for(LampDriver), ports),
+        heads=_examples("head", drivers_for(HeadDriver), ports),
         rangefinders=_examples("rangefinder", drivers_for(RangefinderDriver), ports),
     )
 

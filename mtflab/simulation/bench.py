@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from mtflab.config.panel import Panel
 from mtflab.config.simulated import CameraPose, Simulation
+from mtflab.core.arrays import Array
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import DeviceError, InputError
 from mtflab.core.focuser_facts import FocuserFacts
@@ -60,8 +61,9 @@ class SimulatedBench:
     def devices(self, operator: Operator) -> Devices:
         by_hand = self.rig.settings.drive.by_hand
         focuser = ManualFocuser(operator) if by_hand else self
+        head = None if self.rig.settings.head.by_hand else self
         return Devices(
-            self, focuser, self, operator, rangefinder=self, focus_by_hand=by_hand, automation=self
+            self, focuser, self, operator, rangefinder=self, focus_by_hand=by_hand, automation=self, head=head
         )
 
     def imager(self, f_number: float | None = None, lens_steps: float | None = None) -> Imager:
@@ -148,8 +150,27 @@ class SimulatedBench:
         made = CameraMoves(
             *(one * gain for one, gain in zip(astuple(moves), self._hand_gains(6), strict=True))
         )
-        self.state.pose = self.rig.view.moved(made)
-        self._stand_at(self.state.pose)
+        self._move_to(self.rig.view.moved(made))
+
+    def point(self, pan_deg: float, tilt_deg: float) -> None:
+        head, wanted_deg = self.rig.settings.head, np.array([pan_deg, tilt_deg])
+        if np.abs(wanted_deg).max() > head.reach_deg:
+            raise TravelLimitError(f"The head turns no farther than {head.reach_deg:g}°.")
+        slack_deg = head.backlash_deg / 2
+        self._turn_to(
+            np.clip(self.rig.settings.pose.turn_deg, wanted_deg - slack_deg, wanted_deg + slack_deg)
+        )
+
+    def turn_head(self, right_deg: float, up_deg: float) -> None:
+        turn_deg = self.rig.settings.pose.turn_deg + np.multiply([right_deg, up_deg], self._hand_gains(2))
+        self._turn_to(turn_deg.clip(-self.rig.settings.head.reach_deg, self.rig.settings.head.reach_deg))
+
+    def _turn_to(self, turn_deg: Array) -> None:
+        self._move_to(self.rig.settings.pose.model_copy(update={"turn_deg": tuple(turn_deg.tolist())}))
+
+    def _move_to(self, pose: CameraPose) -> None:
+        self.state.pose = pose
+        self._stand_at(pose)
         self._store()
 
     def _hand_gains(self, count: int) -> list[float]:

@@ -192,7 +192,9 @@ class Rig:
         return Sensor(self.sensor.width_px, self.sensor.height_px, self.sensor.pattern, self.sensor.pitch_um)
 
     def _imager(self, f_number: float, focus_um: float) -> Imager:
-        magnification = 0.0 if self.settings.scene.stars or self.panel.collimator_mm else self.view.magnification
+        magnification = (
+            0.0 if self.settings.scene.stars or self.panel.collimator_mm else self.view.magnification
+        )
         return Imager(self.lens, self.sensor, f_number, focus_um, magnification)
 
     def _growth(self, imager: Imager) -> float:

@@ -28,8 +28,8 @@ def make_body(tmp_path):
 @pytest.fixture
 def plug(tmp_path, monkeypatch):
     """Makes emulators, and shortens the drivers' patience with a silent one."""
-    monkeypatch.setattr("mtflab.devices.drivers.grbl.BANNER_S", 0.02)
-    monkeypatch.setattr("mtflab.devices.drivers.grbl.REPLY_S", 1.5)
+    monkeypatch.setattr("mtflab.devices.serial.grbl_controller.BANNER_S", 0.02)
+    monkeypatch.setattr("mtflab.devices.serial.grbl_controller.REPLY_S", 1.5)
     monkeypatch.setattr("mtflab.devices.drivers.korad.REPLY_S", 0.4)
     monkeypatch.setattr("mtflab.devices.drivers.jrt.REPLY_S", 0.7)
     made = []

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mtflab.core.errors import DeviceError
-from mtflab.devices.drivers.grbl import GrblDriver, open_controller
+from mtflab.devices.drivers.grbl import GrblDriver
 from mtflab.devices.errors import ConnectionLostError, TravelLimitError
 from mtflab.devices.serial import grbl_replies as replies
+from mtflab.devices.serial.grbl_controller import open_controller
 from support.bodies import Person, opened
 from tests.devices.emulators import Emulator, Grbl
 
@@ -215,10 +216,10 @@ class Replay(Emulator):
 def test_the_driver_understands_the_real_firmware(plug, exchanges):
     first = dict(reversed(exchanges))
     board = plug(Replay)
-    with open_controller(config(board)) as controller:
+    with open_controller(config(board).machine) as controller:
         board.replies = [first[b""], first[b"?"], first[b"$$\n"]]
         assert controller.greet().state == "Idle"
-        assert (controller.motor_step_mm, controller.settings[110]) == (0.004, 500)
+        assert (controller.motor_step, controller.settings[110]) == (0.004, 500)
         outcomes = []
         for sent, received in exchanges[5:]:
             if not received or sent in (b"\x18", b"$X\n", b"G21 G90\r\n") or b"Reset to continue" in received:
@@ -226,7 +227,7 @@ def test_the_driver_understands_the_real_firmware(plug, exchanges):
             board.replies = [received]
             try:
                 if sent == b"?":
-                    outcomes.append(f"{controller.position_mm():g}")
+                    outcomes.append(f"{controller.position()[0]:g}")
                 else:
                     controller.command(sent.decode().strip())
             except DeviceError as error:
@@ -243,7 +244,7 @@ def test_the_emulator_answers_as_the_real_firmware_did(plug, exchanges):
     rail = plug(Grbl)
     lines = [(sent, received) for sent, received in exchanges[5:19] if sent != b"?"]
     assert len(lines) == 11
-    with open_controller(config(rail)) as controller:
+    with open_controller(config(rail).machine) as controller:
         for sent, received in lines:
             controller.port.write(sent)
             expected = received.decode().split()

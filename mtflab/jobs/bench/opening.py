@@ -47,6 +47,7 @@ def _connect(bench: Bench, context: Context, stack: ExitStack) -> Devices:
     context = replace(context, lens_motor=opened.lens_motor if opened else None)
     motor = enter("Focuser", bench.focuser.open(context))
     rangefinder = enter("Rangefinder", bench.rangefinder.open(context)) if bench.rangefinder else None
+    head = enter("Head", bench.head.open(context)) if bench.head else None
     lamp = enter("Lamp", bench.lamp.open(context))  # last, so that it is the first to go off
     if failures or not opened or not lamp:
         raise DeviceError("\n".join(["The bench is not ready.", *failures]))
@@ -58,4 +59,5 @@ def _connect(bench: Bench, context: Context, stack: ExitStack) -> Devices:
         rangefinder,
         focus_by_hand=not motor,
         live_view=opened.live_view,
+        head=head,
     )
