@@ -8,7 +8,8 @@ from mtflab.core.accidents import Accident
 from mtflab.core.errors import InputError
 from mtflab.frames.colours import as_mosaic
 from mtflab.frames.frame import Frame, FrameInfo
-from mtflab.psf.pointing import choose_reference
+from mtflab.points.reticle import may_be_reticle
+from mtflab.psf.pointing import Pointing, choose_reference
 from mtflab.psf.registration import Probes, Registration
 
 _FEWEST_CYCLES = 4  # fewer may repeat by chance
@@ -23,6 +24,7 @@ def focus_positions(frames: Sequence[FrameInfo], advance: Callable[[float], None
     positions: list[list[FrameInfo]] = []
     probes: Probes | None = None
     seen: list[Registration] = []
+    reticles: list[Pointing] = []
     for cycle in _exposure_cycles(frames):
         for info in sorted(cycle, key=_stops):
             try:
@@ -34,6 +36,10 @@ def focus_positions(frames: Sequence[FrameInfo], advance: Callable[[float], None
                 if begun := _begun(frame):
                     positions.append(cycle)
                     probes, seen = begun
+                    if probes.pointing.is_regular and may_be_reticle(
+                        probes.pointing.centres_px, frame.sensor
+                    ):
+                        reticles.append(probes.pointing)
                     break
             except InputError:
                 continue
@@ -41,7 +47,17 @@ def focus_positions(frames: Sequence[FrameInfo], advance: Callable[[float], None
             positions.append(cycle)
             probes = None
         advance(len(cycle))
+        if reticles and _has_turned(reticles[0], reticles[-1]):
+            raise InputError(
+                "The frames show a reticle at several pointings, so its blur cannot tell where the focus was "
+                "moved. Take as many frames at each focus, and list the foci with --positions."
+            )
     return positions
+
+
+def _has_turned(first: Pointing, later: Pointing) -> bool:
+    shift_px = later.centres_px.mean(axis=0) - first.centres_px.mean(axis=0)
+    return bool(np.any(np.abs(shift_px) > np.ptp(first.centres_px, axis=0).max() / 2))
 
 
 def _exposure_cycles(frames: Sequence[FrameInfo]) -> list[list[FrameInfo]]:

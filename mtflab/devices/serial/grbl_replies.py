@@ -14,7 +14,7 @@ _ERRORS = {
 }
 _ALARMS = {
     1: "a limit switch was hit",
-    2: "the move would pass its soft limit; narrow min_mm and max_mm, or pan_deg and tilt_deg, in the bench file",
+    2: "the move would pass its soft limit; narrow min_mm and max_mm, or a head's pan_deg and tilt_deg",
     3: "it was reset while moving",
     10: "its emergency stop is pressed",
     12: "a limit switch is pressed; move the motor off it by hand",
