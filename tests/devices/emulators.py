@@ -62,6 +62,8 @@ class Emulator:
 
 
 class Grbl(Emulator):
+    y_mm = 0.0
+
     def __init__(self, link, rough=False, settings=None, speed_up=50):
         self.settings = {1: 255, 10: 1, 13: 0, 20: 0, 22: 0, 100: 250, 110: 500, 120: 10, 130: 200} | (
             settings or {}
@@ -129,7 +131,7 @@ class Grbl(Emulator):
         offset = f"|WCO:{self.work_offset:.3f},0.000,0.000" if self._offset_due else ""
         self._offset_due = False
         state = self.locked if self.state == "Alarm" else self.state
-        self.line(f"<{state}|{kind}Pos:{shown:.3f},0.000,0.000|FS:0,0{offset}>")
+        self.line(f"<{state}|{kind}Pos:{shown:.3f},{self.y_mm:.3f},0.000|FS:0,0{offset}>")
 
     def execute(self, line):
         if line == "$$":
@@ -173,6 +175,34 @@ class Grbl(Emulator):
         if self.rough:
             self.line("[MSG:Check Door]")
         return "ok"
+
+
+class GrblHead(Grbl):
+    """Its Y axis arrives when X does, and `arrived` is then told where both really are."""
+
+    def __init__(self, link, arrived=lambda x, y: None, settings=None, **options):
+        self.arrived, self.y_carriage_mm, self._y_target_mm = arrived, 0.0, None
+        super().__init__(link, settings={101: 250, 111: 500, 121: 10} | (settings or {}), **options)
+
+    def power_up(self):
+        super().power_up()
+        self.y_mm, self._y_target_mm = 0.0, None
+
+    def tick(self):
+        waiting, self.waiting = self.waiting, False
+        super().tick()
+        self.waiting = waiting
+        if self._y_target_mm is not None and not self.move:
+            self.y_carriage_mm += self._y_target_mm - self.y_mm
+            self.y_mm, self._y_target_mm = self._y_target_mm, None
+            self.arrived(self.carriage_mm, self.y_carriage_mm)
+        if not self.move:
+            super().tick()
+
+    def execute(self, line):
+        if word := re.search(r" Y(-?[\d.]+)", line):
+            self._y_target_mm, line = round(float(word[1]) * 250) / 250, line.replace(word[0], "")
+        return super().execute(line)
 
 
 class Korad(Emulator):
