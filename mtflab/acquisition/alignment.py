@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 
 from mtflab.acquisition.pixel_grid import roll_off_the_grid_deg
-from mtflab.config.panel import Panel
+from mtflab.acquisition.targets import BenchTarget
 from mtflab.core.errors import DeviceError
 from mtflab.core.progress import Progress
 from mtflab.devices.interfaces import BenchAutomation, CameraMoves, Operator
 from mtflab.frames.frame import Frame
-from mtflab.points.pose import NoPoseError, Pose, measure_pose
+from mtflab.points.pose import NoPoseError, Pose
 
 TOLERANCE_DEG = 0.2
 # A run is held up only for a skew that could pass for a tilted lens: 3 µm of focus on the usual bench.
@@ -27,6 +27,7 @@ class Alignment:
     pose: Pose
     tolerance_deg: float  # for yaw and pitch
     centring_tolerance_mm: float
+    target: BenchTarget = field(repr=False)
 
     @property
     def is_skewed(self) -> bool:
@@ -46,9 +47,9 @@ class Alignment:
             return None
         bound_deg = max(abs(angle) + _CERTAIN_SDS * sd for angle, sd in self._angles)
         return (
-            f"The view is too narrow, or its pinholes too few or soft, to confirm {self.tolerance_deg:g}°. "
-            f"The skew is under {bound_deg:.2f}°, which moves the focus in the corners by under "
-            f"{self.pose.image_tilt_um(bound_deg):.1f} µm."
+            f"The view is too narrow, or its {self.target.marks} too few or soft, to confirm "
+            f"{self.tolerance_deg:g}°. The skew is under {bound_deg:.2f}°, which moves the focus in the "
+            f"corners by under {self.pose.image_tilt_um(bound_deg):.1f} µm."
         )
 
     @property
@@ -60,7 +61,7 @@ class Alignment:
             moves.append(f"Roll the camera {way}.")
         if share := wanted.closer_share:
             how_far = f"{pose.skew.distance_mm * share:.0f} mm" if pose.skew else f"{share:.0%}"
-            moves.append(f"Move the camera {how_far} closer, so that the panel fills the frame.")
+            moves.append(f"Move the camera {how_far} closer, so that the {self.target.name} fills the frame.")
         return moves
 
     @property
@@ -87,13 +88,13 @@ class Alignment:
             return None
         skew_deg = math.hypot(*(angle for angle, _ in self._angles))
         return (
-            f"The camera is {skew_deg:.1f}° from square to the panel, which looks like a tilted lens: up to "
-            f"{self.pose.image_tilt_um(skew_deg):.1f} µm of focus in the corners. "
+            f"The camera is {skew_deg:.1f}° from square to the {self.target.name}, which looks like a "
+            f"tilted lens: up to {self.pose.image_tilt_um(skew_deg):.1f} µm of focus in the corners. "
             f"{' '.join(self._turns_and_slides())}"
         )
 
     def lines(self) -> Iterator[str]:
-        pose, skew = self.pose, self.pose.skew
+        pose, skew, name = self.pose, self.pose.skew, self.target.name
         if skew:
             yield f"Yaw       {_way(skew.yaw_deg, 'right', 'left', '.2f', '°')} (± {skew.yaw_sd_deg:.2f}°)"
             yield f"Pitch     {_way(skew.pitch_deg, 'up', 'down', '.2f', '°')} (± {skew.pitch_sd_deg:.2f}°)"
@@ -103,9 +104,9 @@ class Alignment:
             for aim_mm, ways in ((pose.aim_right_mm, ("right", "left")), (pose.aim_up_mm, ("up", "down")))
             if aim_mm is not None
         ]
-        centring = f"aimed {' and '.join(aims)} from the panel's centre"
-        yield f"Centring  {centring if aims else 'not needed: no edge of the panel is in view'}"
-        scale = f"magnification 1:{1 / pose.magnification:.1f}, from {pose.point_count} pinholes"
+        centring = f"aimed {' and '.join(aims)} from the {name}'s centre"
+        yield f"Centring  {centring if aims else f'not needed: no edge of the {name} is in view'}"
+        scale = f"magnification 1:{1 / pose.magnification:.1f}, from {pose.point_count} {self.target.marks}"
         distance = f"{skew.distance_mm:.0f} mm (± {skew.distance_sd_mm:.0f} mm)" if skew else "unknown"
         yield f"Distance  {distance}; {scale}"
         yield from self.moves
@@ -142,15 +143,20 @@ class Alignment:
 
 
 def judge(
-    frame: Frame, panel: Panel, focal_length_mm: float | None = None, tolerance_deg: float = TOLERANCE_DEG
+    frame: Frame,
+    target: BenchTarget,
+    focal_length_mm: float | None = None,
+    tolerance_deg: float = TOLERANCE_DEG,
 ) -> Alignment:
-    return Alignment(measure_pose(frame, panel, focal_length_mm), tolerance_deg, panel.spacing_mm)
+    return Alignment(target.pose(frame, focal_length_mm), tolerance_deg, target.spacing_mm, target)
 
 
-def check_alignment(frame: Frame, panel: Panel, focal_length_mm: float | None = None) -> Alignment | None:
+def check_alignment(
+    frame: Frame, target: BenchTarget, focal_length_mm: float | None = None
+) -> Alignment | None:
     """For a run, on a frame that it has anyway. None if that shows too little of a panel, as for stars."""
     try:
-        return judge(frame, panel, focal_length_mm, RUN_TOLERANCE_DEG)
+        return judge(frame, target, focal_length_mm, RUN_TOLERANCE_DEG)
     except NoPoseError:
         return None
 

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from mtflab.acquisition.bracket import WELL_EXPOSED_PEAK, Probe, bracket_for, probe_panel
-from mtflab.acquisition.exposure import CLIPPED_FRACTION, first_guess_s
-from mtflab.acquisition.focus.pinholes import read_pinholes
+from mtflab.acquisition.bracket import WELL_EXPOSED_PEAK, Probe
+from mtflab.acquisition.exposure import first_guess_s
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.shutter import retrying
 from mtflab.acquisition.steps import Step, aperture_prefix, dark_step, numbered
@@ -16,14 +15,12 @@ from mtflab.core.errors import DeviceError
 from mtflab.core.margins import margin
 from mtflab.core.units import format_exposure, format_f_number
 from mtflab.frames.frame import Frame
-from mtflab.points.detection import find_points
 from mtflab.results.result import Measurement
 from mtflab.runs.records import Role, Setting, zoom_prefix
 
 _RING_TOLERANCE_STOPS = 0.5
 _FAST_LENS_LOSS_STOPS = 0.3  # sensors miss the steepest rays, so the step from below f/2 is short
 _FAST_F_NUMBER = 2.0
-_LIT_POINTS = 16
 
 
 class ApertureFrames:
@@ -63,10 +60,12 @@ class ApertureFrames:
         offered_s = self._protocol.exposures or self._unfiltered_exposures_s()
         if self.at_hand and self.at_hand[0] in offered_s:
             (first_s, frame), self.at_hand = self.at_hand, None
-            return probe_panel(
+            return self._session.target.probe(
                 lambda time_s: frame if time_s == first_s else self.look(role, time_s), offered_s, first_s
             )
-        return probe_panel(lambda exposure_s: self.look(role, exposure_s), offered_s, self._first_guess_s())
+        return self._session.target.probe(
+            lambda exposure_s: self.look(role, exposure_s), offered_s, self._first_guess_s()
+        )
 
     def take(self, measure: Callable[[Setting], Measurement | None]) -> None:
         """Whatever is still missing. `measure` serves the stop rule."""
@@ -152,7 +151,7 @@ class ApertureFrames:
     def _choose_bracket(self, probe: Probe | None) -> list[float]:
         if self._protocol.exposures:
             return sorted(self._protocol.exposures)
-        bracket = bracket_for(probe or self.probe(), self._unfiltered_exposures_s())
+        bracket = self._session.target.bracket(probe or self.probe(), self._unfiltered_exposures_s())
         if bracket.faintest_peak < WELL_EXPOSED_PEAK / 2:
             is_capped = self._unfiltered_exposures_s() != self._session.offered_exposures_s
             cure = (
@@ -161,7 +160,8 @@ class ApertureFrames:
                 else ". A brighter lamp or a longer longest_exposure"
             )
             self._session.note(
-                f"{self.name}: the faintest PSFs reach only {bracket.faintest_peak:.1%} of full scale at "
+                f"{self.name}: the faintest {self._session.target.marks} reach only "
+                f"{bracket.faintest_peak:.1%} of full scale at "
                 f"{format_exposure(bracket.exposures_s[-1])}{cure} would lower their noise.",
                 self.focal_length_mm,
             )
@@ -178,7 +178,7 @@ class ApertureFrames:
             return
         retrying(session.devices.lamp.off, session.progress)
         # Not yet a dark frame: a crash must not leave one in the journal that nobody has looked at.
-        if len(find_points(self.look("check", steps[-1].exposure_s))) >= _LIT_POINTS:
+        if session.target.is_lit(self.look("check", steps[-1].exposure_s)):
             raise DeviceError(
                 "The panel is still lit, so no dark frame can be taken. Check the lamp's switch."
             )
@@ -193,11 +193,10 @@ class ApertureFrames:
         session = self._session
         while True:
             probe = self.probe()
-            reading = read_pinholes(probe.frame)
-            if reading is None or reading.peak_fraction >= CLIPPED_FRACTION:
+            if (light := session.target.light(probe.frame)) is None:
                 self._doubt(Doubt(Code.APERTURE_UNCHECKED, f_number=self.f_number))
                 return probe
-            rate = reading.flux / probe.exposure_s
+            rate = light / probe.exposure_s
             step_id = f"{zoom_prefix(self.focal_length_mm)}brightness"
             first_f_number, first_rate = session.decide(step_id, partial(list, (self.f_number, rate)))
             seen = math.log2(first_rate / rate)

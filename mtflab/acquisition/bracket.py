@@ -34,9 +34,9 @@ _MOST_SURVEYED = 1500
 
 class Probe(NamedTuple):
     frame: Frame
-    points: Points
+    points: Points | None  # None of a chart
     exposure_s: float
-    peak_fraction: float  # of the brightest PSF
+    peak_fraction: float  # of the brightest PSF, or the paper
 
 
 class Bracket(NamedTuple):
@@ -68,6 +68,7 @@ def bracket_for(probe: Probe, offered_s: Sequence[float]) -> Bracket:
             f"The pinholes are saturated even at {format_exposure(probe.exposure_s)}. "
             "Dim the lamp, or lower the ISO."
         )
+    assert probe.points is not None
     rates = _typical_peaks(probe.frame, probe.points) / probe.exposure_s
     return choose_exposures(probe.peak_fraction / probe.exposure_s, rates, offered_s)
 

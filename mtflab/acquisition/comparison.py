@@ -1,4 +1,4 @@
-"""Whether two frames of the panel show the same framing and the same sharpness."""
+"""Whether two frames of the target show the same framing and the same sharpness."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -96,7 +96,7 @@ def mtf_effect(
     """Of the later frame, at the earlier one's spots. Directions are x and y, and columns channels."""
     tables = (np.moveaxis(mtf, 0, -1)[None] for mtf in (later.mtf[:, _nearest(earlier, later)], earlier.mtf))
     own, reference = (
-        Contrasts.unshared(one.mean(2, keepdims=True) if mean_of_axes else one) for one in tables
+        Contrasts.unshared(_mean_of_axes(one, 2)[:, :, None] if mean_of_axes else one) for one in tables
     )
     return FrameEffect(own, reference, earlier.places, tolerance)
 
@@ -126,7 +126,7 @@ def smooth_difference(earlier: ZoneSpots, later: ZoneSpots) -> float:
 
     It feels a slight tilt or defocus that no single zone shows.
     """
-    differences = (later.mtf[0, _nearest(earlier, later)] - earlier.mtf[0]).mean(axis=1)
+    differences = _mean_of_axes(later.mtf[0, _nearest(earlier, later)] - earlier.mtf[0], 1)
     seen = np.isfinite(differences)
     xy = earlier.places.xy[seen]
     terms = np.column_stack([polynomials(xy, 1), (xy**2).sum(axis=1)])
@@ -135,6 +135,11 @@ def smooth_difference(earlier: ZoneSpots, later: ZoneSpots) -> float:
     trend = terms @ np.linalg.lstsq(terms, differences[seen])[0]
     noise = np.sum((differences[seen] - trend) ** 2) / freedom * terms.shape[1] / len(terms)
     return float(np.sqrt(max(np.mean(trend**2) - noise, 0)))
+
+
+def _mean_of_axes(mtf: Array, axis: int) -> Array:
+    """An edge is read along only one of the two."""
+    return (np.fmin.reduce(mtf, axis) + np.fmax.reduce(mtf, axis)) / 2
 
 
 def _nearest(earlier: ZoneSpots, later: ZoneSpots) -> Array:

@@ -5,10 +5,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from mtflab.config.protocol import Target
 from mtflab.core.errors import MtflabError
 from mtflab.frames.frame import LINEAR_SHARE, Frame
 
 CLIPPED_FRACTION = LINEAR_SHARE
+LEAST_PAPER_LEVEL = 0.15  # at which a chart is read well
 # For a camera whose shutter is set by hand.
 _DIAL_EXPOSURES_S = (*(1 / n for n in (2000, 1000, 500, 250, 125, 60, 30, 15, 8, 4, 2)), 1, 2, 4, 8, 15, 30)
 _BLIND_FACTOR = 16
@@ -19,10 +21,13 @@ Seen = TypeVar("Seen")
 
 
 class PanelNotSeenError(MtflabError):
-    def __init__(self) -> None:
+    def __init__(self, target: Target = "panel") -> None:
         super().__init__(
-            "No pinholes were found in the frame. Check that the panel is lit and in view and the lens cap "
-            "is off, and focus roughly by hand, so that the points do not run into each other."
+            "No sharp squares were found in the frame. Check that the chart is lit and in view and the lens "
+            "cap is off, and focus roughly by hand."
+            if target == "chart"
+            else "No pinholes were found in the frame. Check that the panel is lit and in view and the lens "
+            "cap is off, and focus roughly by hand, so that the points do not run into each other."
         )
 
 
@@ -39,7 +44,7 @@ def offered_exposures_s(listed: Sequence[float], longest_s: float) -> list[float
 
 
 def first_guess_s(f_number: float, iso: int) -> float:
-    """For the paper's holes on a light box of a few thousand cd/m²."""
+    """For the paper's holes on a light box of a few thousand cd/m², or a chart at 1,000 lux."""
     return f_number**2 / 500 * 100 / iso
 
 
@@ -52,6 +57,11 @@ def frame_level(frame: Frame, quantile: float) -> float:
     stride = max(int(np.sqrt(frame.pixels.size / 100_000)), 1) | 1
     black = float(np.mean(frame.black))
     return float(np.quantile(frame.pixels[::stride, ::stride], quantile) - black) / (frame.white - black)
+
+
+def paper_level(frame: Frame) -> float:
+    """Of a chart's brightest part. A lamp or a glint beside it may clip."""
+    return frame_level(frame, 0.98)
 
 
 def seek_exposure(

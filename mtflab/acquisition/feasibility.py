@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from mtflab.acquisition.apertures import match_apertures
+from mtflab.config.chart import LEAST_SQUARE_PX, MOST_DOT_PX, Chart
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
 from mtflab.core.errors import InputError
@@ -53,6 +54,23 @@ def check_holes(protocol: Protocol, panel: Panel, magnification: float, pitch_um
             f"holes of at most {most_um / magnification:.3g} µm. Or move the camera back, or keep "
             f"analysis.frequencies to {math.floor(1000 * MOST_HOLE_CYCLES / image_um)} lp/mm and less."
         )
+
+
+def check_squares(chart: Chart, magnification: float, pitch_um: float) -> list[str]:
+    """Gives notes. A chart that is twice as far out as `mtflab target` advises is refused."""
+    dot_px, side_px = chart.dot_px(magnification, pitch_um), chart.period_px(magnification, pitch_um) / 2
+    faults = {
+        f"The chart is too near: a dot of its {chart.dpi:g} dpi print images to {dot_px:.2f} px, and over "
+        f"{MOST_DOT_PX:g} px the print's blur is measured with the lens's. Move the camera back, or print "
+        "the chart larger or finer. If it is so already, correct `chart` in the bench file.": dot_px
+        / MOST_DOT_PX,
+        f"The chart's squares are {side_px:.0f} px wide, and under {LEAST_SQUARE_PX} px they cut off a lens's "
+        "halo. Move the camera closer, or print a longer period.": LEAST_SQUARE_PX / side_px,
+    }
+    text, excess = max(faults.items(), key=lambda fault: fault[1])
+    if excess > 2:
+        raise InputError(text)
+    return [text] if excess > 1.1 else []
 
 
 def check_sweep(protocol: Protocol, travel_steps: int) -> None:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
 from mtflab.core.errors import InputError
 from mtflab.core.identity import Aspect, Identity
 from mtflab.core.matching import SAME_ZOOM_POSITION
+from mtflab.devices.bench import Bench
 from mtflab.devices.interfaces import CameraInfo
 from mtflab.frames.exif import read_shot
 from mtflab.runs.reading import Run
@@ -24,7 +24,7 @@ _FREE_TO_CHANGE: dict[str, Any] = {
 }
 
 
-def check_same_request(header: Header, protocol: Protocol, panel: Panel, labels: dict[str, Any]) -> None:
+def check_same_request(header: Header, protocol: Protocol, bench: Bench, labels: dict[str, Any]) -> None:
     """Labels that are not given again are taken from the run."""
     before, now = (
         one.model_dump(mode="json", exclude=_FREE_TO_CHANGE) for one in (header.protocol, protocol)
@@ -35,8 +35,10 @@ def check_same_request(header: Header, protocol: Protocol, panel: Panel, labels:
             f"This is not the protocol that the run began with ('{header.protocol.name}'): "
             f"{'; '.join(changed)}. Give the original, or start a new run with another --out."
         )
-    if panel != header.panel:
-        raise InputError("This is not the panel that the run began with. Start a new run with another --out.")
+    if (bench.printed_chart != header.chart) if header.chart else (bench.panel != header.panel):
+        raise InputError(
+            f"This is not the {protocol.target} that the run began with. Start a new run with another --out."
+        )
     for name, given in labels.items():
         if given not in (None, getattr(header, name)):
             raise InputError(

@@ -40,6 +40,7 @@ class RoughLooks:
         self._take, self._judge, self._live_view, self._progress = take, judge, live_view, progress
         self._model: Frame | None = None  # a frame that previews have been matched to
         self._scale = self._fill_scale = 1.0
+        self._has_dark_ground = True
 
     def look(self) -> Alignment:
         if self._model and (rough := self._preview(self._model)) and rough.moves:
@@ -53,6 +54,7 @@ class RoughLooks:
 
     def _match(self, frame: Frame, exact: Alignment) -> None:
         """Before the camera is moved, when both must show the same."""
+        self._has_dark_ground = exact.target.name != "chart"
         if rough := self._preview(frame):
             self._scale = exact.pose.magnification / rough.pose.magnification
             self._fill_scale = exact.pose.fill / rough.pose.fill
@@ -61,14 +63,16 @@ class RoughLooks:
             self._model = frame
         else:
             self._live_view = None
-            self._progress.note("Live view does not show the panel well enough, so each look takes a frame.")
+            self._progress.note(
+                f"Live view does not show the {exact.target.name} well enough, so each look takes a frame."
+            )
 
     def _preview(self, model: Frame) -> Alignment | None:
         assert self._live_view
         try:
             flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
             grey = decode_picture(Path("Live view"), self._live_view.preview(), flags)
-            pixels = _as_from_a_sensor(grey)
+            pixels = _as_from_a_sensor(grey, self._has_dark_ground)
             height_px, width_px = pixels.shape
             pitch_um = self._scale * model.sensor.geometry.pitch_um * model.sensor.width_px / width_px
             sensor = Sensor(width_px, height_px, MONO, pitch_um)
@@ -79,10 +83,11 @@ class RoughLooks:
         return replace(rough, pose=pose, tolerance_deg=max(rough.tolerance_deg, RUN_TOLERANCE_DEG))
 
 
-def _as_from_a_sensor(grey: Array) -> Array:
-    """Linear and enlarged. The ground is cut off, since JPEG leaves blotches there and no plain noise."""
+def _as_from_a_sensor(grey: Array, has_dark_ground: bool) -> Array:
+    """Linear and enlarged. A dark ground is cut off, since JPEG leaves blotches there and no plain noise."""
     light = _LINEAR[grey]
-    light = np.maximum(light - np.quantile(light, _GROUND_QUANTILE), 0)
+    if has_dark_ground:
+        light = np.maximum(light - np.quantile(light, _GROUND_QUANTILE), 0)
     factor = math.ceil(_LEAST_WIDTH_PX / max(grey.shape))
     return cv2.resize(light, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR).astype(np.uint16)
 

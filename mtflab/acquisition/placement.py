@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from mtflab.acquisition.alignment import Alignment, check_alignment
-from mtflab.acquisition.feasibility import check_holes
 from mtflab.acquisition.pixel_grid import pixel_grid_doubt
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.shutter import retrying
@@ -34,8 +33,8 @@ class CameraPlacement:
             devices.automation.set_focal_length(focal_length_mm)
         else:
             devices.operator.instruct(
-                f"Zoom to {focal_length_mm:g} mm, place the camera so that the panel fills the frame, "
-                "and focus roughly."
+                f"Zoom to {focal_length_mm:g} mm, place the camera so that the {self._session.target.name} "
+                "fills the frame, and focus roughly."
             )
         self._session.zoomed_to_mm = focal_length_mm
         self._session.read_camera()
@@ -102,12 +101,14 @@ class CameraPlacement:
         session = self._session
         if not session.protocol.check_alignment:
             return None
-        alignment = check_alignment(frame, session.run.header.panel, None if actual_mm else wanted_mm)
+        alignment = check_alignment(frame, session.target, None if actual_mm else wanted_mm)
         self._alignment = alignment
         if alignment:
             pitch_um = frame.sensor.geometry.pitch_um
-            check_holes(session.protocol, session.run.header.panel, alignment.pose.magnification, pitch_um)
-        if cause := alignment.doubt if alignment else "The points do not form the panel's grid.":
+            for note in session.target.check_scale(session.protocol, alignment.pose.magnification, pitch_um):
+                session.note(note, self._focal_length_mm)
+        no_grid = f"The {session.target.marks} do not form the {session.target.name}'s grid."
+        if cause := alignment.doubt if alignment else no_grid:
             self._doubt(Doubt(Code.ALIGNMENT_UNCHECKED, {"cause": cause}))
         if complaint := alignment and alignment.complaint:
             return Doubt(Code.SKEWED, {"complaint": complaint})

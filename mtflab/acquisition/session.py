@@ -9,6 +9,7 @@ from mtflab.acquisition.exposure import offered_exposures_s
 from mtflab.acquisition.identity import check_same_camera, check_same_shot
 from mtflab.acquisition.shutter import Shutter, retrying
 from mtflab.acquisition.steps import Step
+from mtflab.acquisition.targets import bench_target
 from mtflab.config.protocol import Protocol
 from mtflab.core.doubts import Code, Doubt, Effect
 from mtflab.core.errors import MtflabError
@@ -24,6 +25,7 @@ class Session:
 
     def __init__(self, writer: RunWriter, protocol: Protocol, devices: Devices, progress: Progress) -> None:
         self.writer, self.protocol, self.devices, self.progress = writer, protocol, devices, progress
+        self.target = bench_target(protocol.target, writer.run.header.panel, writer.run.header.chart)
         self.shutter = Shutter(
             devices.camera,
             self._keep,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from mtflab.acquisition.aperture_frames import ApertureFrames
-from mtflab.acquisition.comparison import FrameChange, ZoneSpots, compare, smooth_difference, survey
+from mtflab.acquisition.comparison import FrameChange, ZoneSpots, compare, smooth_difference
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.focus.autofocus import (
     autofocus,
@@ -237,7 +237,7 @@ class Setup:
         def matches(frame: Frame) -> bool:
             nonlocal change
             # Among many tries, another lens would sooner or later pass the zones' test. This one is keener.
-            later = survey(frame, reference)
+            later = self._session.target.survey(frame, reference)
             if later is None or smooth_difference(reference, later) > _SAME_FOCUS_MTF:
                 return False
             change = self._change_since(current)
@@ -251,10 +251,10 @@ class Setup:
         if (found := self._reference(current)) is None:
             return None
         aperture, records, references = found
-        change = _least_change(references, aperture.look("check", records[0].exposure_s))
+        change = self._least_change(references, aperture.look("check", records[0].exposure_s))
         if change.mtf:  # either frame may be shaken, so a second pair must agree
             references += self._surveys(records[1:_REFERENCE_ROUNDS])
-            change = _least_change(references, aperture.look("check", records[0].exposure_s))
+            change = self._least_change(references, aperture.look("check", records[0].exposure_s))
         return change
 
     def _reference(
@@ -270,7 +270,10 @@ class Setup:
 
     def _surveys(self, records: list[FrameRecord]) -> list[ZoneSpots]:
         run = self._session.run
-        found = (survey(read_frame(run.path(record), run.header.pitch_um)) for record in records)
+        found = (
+            self._session.target.survey(read_frame(run.path(record), run.header.pitch_um))
+            for record in records
+        )
         return [one for one in found if one and one.is_readable]
 
     def _focus(self) -> Frame | None:
@@ -297,7 +300,7 @@ class Setup:
             session.shutter,
             session.camera,
             self._protocol,
-            session.run.header.panel,
+            session.target,
             self._widest.f_number,
             prefix,
             self._focal_length_mm,
@@ -307,12 +310,12 @@ class Setup:
         self._placement.check(frame_in_focus, lambda: self._widest.probe("align").frame, self._focus)
         self._session.record(f"{self._name}/ready", True)
 
-
-def _least_change(references: list[ZoneSpots], frame: Frame) -> FrameChange:
-    changes = [compare(reference, later) for reference in references if (later := survey(frame, reference))]
-    if not changes:
-        raise PanelNotSeenError
-    return min(changes, key=lambda change: abs(change.mtf))
+    def _least_change(self, references: list[ZoneSpots], frame: Frame) -> FrameChange:
+        target = self._session.target
+        changes = [compare(one, later) for one in references if (later := target.survey(frame, one))]
+        if not changes:
+            raise PanelNotSeenError(target.name)
+        return min(changes, key=lambda change: abs(change.mtf))
 
 
 def _file(frame: FrameRecord) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mtflab.acquisition.comparison import ZoneSpots, mtf_effect, survey
+from mtflab.acquisition.comparison import ZoneSpots, mtf_effect
+from mtflab.acquisition.targets import bench_target
 from mtflab.core.doubts import Code, Doubt
 from mtflab.frames.decode import FrameError, read_frame
 from mtflab.runs.reading import Run
@@ -43,12 +44,13 @@ def vibration_doubt(run: Run, setting: Sequence[FrameRecord]) -> Doubt | None:
 def _changes(run: Run, frames: Sequence[FrameRecord]) -> dict[tuple[int, int, int], float]:
     """The clear changes, by the indices of the two frames and of the axis."""
     surveys: dict[int, ZoneSpots] = {}
+    target = bench_target(run.header.protocol.target, run.header.panel, run.header.chart)
     for index, record in enumerate(frames):
         try:
             frame = read_frame(run.path(record), run.header.pitch_um)
         except FrameError:  # the analysis reports it
             continue
-        if found := survey(frame, next(iter(surveys.values()), None), all_channels=True):
+        if found := target.survey(frame, next(iter(surveys.values()), None), all_channels=True):
             surveys[index] = found
     changes = {}
     for first, second in itertools.combinations(surveys, 2):

@@ -21,6 +21,9 @@ FNumber = Annotated[
 FocalLength = Annotated[
     float | None, Option("--focal-length", metavar="MM", help="Focal length of frames whose EXIF has none.")
 ]
+Target = Annotated[
+    str | None, Option("--target", metavar="NAME", help="panel or chart.  [default: the bench's]")
+]
 Frequencies = Annotated[
     str | None,
     Option(

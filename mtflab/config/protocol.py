@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, ValidationInfo, model_validator
 
 from mtflab.config.apertures import OPEN, Aperture
+from mtflab.config.chart import MOST_CHART_FRAMES
 from mtflab.config.limits import LimitsChoice
 from mtflab.config.loading import load_yaml
 from mtflab.config.model import (
@@ -202,9 +203,22 @@ class Protocol(ConfigFile):
                     raise key_error(key, f"The aperture {aperture} is not among the protocol's apertures.")
         if self.focus.each_aperture and self.focus.mode == "keep":
             raise key_error("focus", "each_aperture refocuses, and mode keep forbids it. Remove one of them.")
+        if self.target == "chart":
+            self._suits_the_chart()
         if self.stop_at_sd is not None and self.analysis.method == "paper":
             raise key_error("stop_at_sd", "The stop rule needs the default method's uncertainty.")
         return self
+
+    def _suits_the_chart(self) -> None:
+        if self.dark_frames:
+            raise key_error("dark_frames", "A chart needs no dark frames. Remove this key.")
+        if self.analysis.method == "paper":
+            raise key_error("analysis", "The paper's method is for pinholes, and not for a chart.")
+        if (
+            max(self.frames, self.sweep.frames if self.sweep else 0) * len(self.exposures or [0])
+            > MOST_CHART_FRAMES
+        ):
+            raise key_error("frames", f"At most {MOST_CHART_FRAMES} frames of a chart are measured together.")
 
 
 def load_protocol(name_or_path: str | Path, without_limits: bool = False) -> Protocol:

@@ -1,16 +1,20 @@
-"""A bench says with what to measure: the devices and the panel."""
+"""A bench says with what to measure: the devices and the target."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from mtflab.config.chart import MOST_SQUARES, Chart
 from mtflab.config.loading import load_yaml
 from mtflab.config.model import ConfigFile, file_folder, key_error
 from mtflab.config.panel import PanelChoice, load_panel
+from mtflab.config.protocol import Target
 from mtflab.config.simulated import Simulation
+from mtflab.core import thin_lens
 from mtflab.core.builtin import builtin_names, find_file
 from mtflab.core.errors import InputError
+from mtflab.core.lens import Lens
 from mtflab.devices.driver import (
     CameraDriver,
     Driver,
@@ -50,6 +54,7 @@ class Bench(ConfigFile):
     rangefinder: AnyRangefinder | None = None
     head: AnyHead | None = None  # turns the camera, for a reticle
     panel: PanelChoice = Field(default_factory=load_panel)
+    chart: Chart = Field(default_factory=Chart)
     defocus_calibration: Path | None = None  # lets the focus search jump
     simulated: Simulation | None = None
 
@@ -63,6 +68,8 @@ class Bench(ConfigFile):
         for key in _ROLES:
             if self.simulated and key in self.model_fields_set:
                 raise key_error(key, "A simulated bench has no real devices. Remove this or `simulated`.")
+        if self.simulated and "chart" in self.model_fields_set:
+            raise key_error("chart", "A simulated bench draws its own chart. Give scene.squares_px instead.")
         owners: dict[str, str] = {}
         for key, port in self.serial_ports.items():
             if owners.setdefault(port, key) != key:
@@ -71,6 +78,29 @@ class Bench(ConfigFile):
         if request and request.required and not self.camera.drives_lenses:
             raise key_error("focuser", f"A `{self.camera.driver}` camera cannot drive a lens's motor.")
         return self
+
+    @property
+    def usual_target(self) -> Target:
+        """Where no protocol names one."""
+        if self.simulated:
+            return "chart" if self.simulated.scene.squares_px else "panel"
+        return "chart" if self.model_fields_set & {"chart", "panel"} == {"chart"} else "panel"
+
+    @property
+    def printed_chart(self) -> Chart:
+        """A simulated one has no end and no dots."""
+        if not (self.simulated and (period_px := self.simulated.scene.squares_px)):
+            return self.chart
+        period_mm = period_px * self.simulated.sensor.pitch_um / 1000 / self.simulated_magnification()
+        return Chart(period_mm=round(period_mm, 2), columns=MOST_SQUARES, rows=MOST_SQUARES, dpi=1e5)
+
+    def simulated_magnification(self, focal_length_mm: float | None = None) -> float:
+        assert self.simulated
+        pose, lens = self.simulated.pose, self.simulated.lens
+        if not pose.distance_mm:
+            return pose.spacing_px * self.simulated.sensor.pitch_um / 1000 / self.panel.spacing_mm
+        own_mm = lens.focal_length_mm if lens else Lens().focal_length_mm
+        return thin_lens.magnification_at(pose.distance_mm / (focal_length_mm or own_mm))
 
     @property
     def drivers(self) -> dict[str, Driver]:

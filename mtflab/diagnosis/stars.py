@@ -1,4 +1,4 @@
-"""The finding that users of stars read: FWHM, half-flux radius and eccentricity, in the centre and corners."""
+"""The finding on stars: FWHM, half-flux radius and eccentricity, in the centre and corners."""
 
 from collections.abc import Iterator
 

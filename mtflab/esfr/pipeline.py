@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from mtflab.artefacts.checks import checked
 from mtflab.artefacts.inspection import Inspector, ProcessedFrameError
+from mtflab.config.chart import MOST_CHART_FRAMES
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
 from mtflab.core.coordinates import Geometry
@@ -36,7 +37,6 @@ from mtflab.stats.frame_effects import in_cells
 from mtflab.stats.frame_sets import compared_columns, sort_frames
 
 Fitter = Callable[[EdgeReadings], EdgeFieldFit]
-MOST_FRAMES = 100
 
 
 def measure_edges(
@@ -47,8 +47,10 @@ def measure_edges(
     is_defocused: bool = False,
 ) -> Measurement:
     """`frames` share a sensor, lens and aperture. Raises `InputError` if their edges give no field."""
-    if len(frames) > MOST_FRAMES:
-        raise InputError(f"{len(frames):,} frames of edges share one setting. Give at most {MOST_FRAMES}.")
+    if len(frames) > MOST_CHART_FRAMES:
+        raise InputError(
+            f"{len(frames):,} frames of edges share one setting. Give at most {MOST_CHART_FRAMES}."
+        )
     geometry = frames[0].sensor.geometry
     frequencies = field_frequencies(geometry, charted_lp_mm)
     fit = partial(

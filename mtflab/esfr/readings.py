@@ -11,20 +11,18 @@ from mtflab.artefacts.phase_detection import FilledPixels
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.esfr.coma import edge_coma_px
-from mtflab.esfr.finding import find_segments, gradients_of
 from mtflab.esfr.lighting import pooled_slopes
+from mtflab.esfr.locating import locate_edges
 from mtflab.esfr.planes import Plane, guide_of, planes_of
 from mtflab.esfr.projection import Projector
 from mtflab.esfr.response import Fits, Responses, responses
 from mtflab.esfr.shading import chart_shading
-from mtflab.esfr.tracing import Traces, trace_edges
-from mtflab.esfr.windows import choose_windows
+from mtflab.esfr.tracing import Traces
 from mtflab.frames.frame import Frame
 from mtflab.results.mtf import Flag
 from mtflab.stats.bases import field_places
 
 MOST_OBLIQUE_DEG = 15.0
-_MOST_WANDER_PX, _MOST_WANDER_PER_BLUR = 0.15, 0.15
 _EDGES_AT_ONCE = 8  # their bins stay in the cache
 
 
@@ -73,31 +71,17 @@ def nearest_directions(geometry: Geometry, xy_px: Array, normal: Array) -> tuple
     return direction, np.arctan(other / own)
 
 
-def too_ragged(wander_px: Array, blur_px: Array) -> Array:
-    return wander_px > np.maximum(_MOST_WANDER_PX, _MOST_WANDER_PER_BLUR * blur_px)
-
-
 def read_edges(
     frame: Frame, channels: Sequence[str], cycles_px: Array, filled: FilledPixels | None = None
 ) -> dict[str, EdgeReadings]:
     """Empty if the frame shows no edge at all. Pixels that the camera `filled` in are left out."""
     planes = [replace(plane, filled=filled) for plane in planes_of(frame)]
-    guide = guide_of(planes)
-    gradients = gradients_of(guide)
-    whole = find_segments(gradients)
-    if not len(whole.length_px):
+    if (located := locate_edges(guide_of(planes))) is None:
         return {}
-    segments, reach_px, blur_px, crowded = choose_windows(gradients, whole)
-    traced = np.flatnonzero(~crowded)
-    traces = trace_edges(guide, segments.take(traced), blur_px[traced])
-    normal, on_edge_px = segments.normal.copy(), np.full_like(segments.centre_px, np.nan)
-    normal[traced], on_edge_px[traced] = traces.normal, traces.on_edge_px
+    whole, (segments, reach_px, blur_px, _), normal, on_edge_px, flags, traces = located
     off = nearest_directions(frame.sensor.geometry, segments.centre_px, normal)[1]
-    flags = np.select([crowded, np.abs(off) > np.radians(MOST_OBLIQUE_DEG)], [Flag.CROWDED, Flag.OBLIQUE])
-    flags[traced[too_ragged(traces.wander_px, blur_px[traced])]] = Flag.RAGGED
-    on_edge_px[flags == Flag.RAGGED] = np.nan
-    measured = np.isin(flags, (0, Flag.OBLIQUE))
-    traces = traces.take(measured[traced])
+    measured = flags == 0
+    flags[measured & (np.abs(off) > np.radians(MOST_OBLIQUE_DEG))] = Flag.OBLIQUE
 
     def spread(values: Array, blank: float = 0.0) -> Array:
         of_all = np.full((len(flags), *values.shape[1:]), blank)

@@ -12,9 +12,9 @@ from mtflab.core.frequency_units import lw_ph
 from mtflab.core.margins import margin
 from mtflab.esfr import advice, spline
 from mtflab.esfr.finding import EdgeSegments
+from mtflab.esfr.locating import too_ragged
 from mtflab.esfr.planes import Plane, guide_of
 from mtflab.esfr.projection import Projector
-from mtflab.esfr.readings import too_ragged
 from mtflab.esfr.regions import LEAST_SIDE_PX
 from mtflab.esfr.response import Fits, responses
 from mtflab.esfr.single_fit import Curve, single_curves

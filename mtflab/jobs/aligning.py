@@ -1,4 +1,4 @@
-"""`align`: how the camera stands to the panel, and which way to move it."""
+"""`align`: how the camera stands to the panel or the chart, and which way to move it."""
 
 import math
 from collections.abc import Sequence
@@ -7,24 +7,26 @@ from pathlib import Path
 from typing import Unpack
 
 from mtflab.acquisition.alignment import TOLERANCE_DEG, Alignment, guide, judge
-from mtflab.acquisition.bracket import probe_panel
 from mtflab.acquisition.exposure import first_guess_s, offered_exposures_s
 from mtflab.acquisition.live_alignment import RoughLooks
 from mtflab.acquisition.shutter import passing_shutter, retrying
 from mtflab.acquisition.steps import Step
+from mtflab.acquisition.targets import BenchTarget, bench_target
 from mtflab.config.apertures import OPEN
-from mtflab.config.panel import DEFAULT_PANEL, Panel, load_panel
+from mtflab.config.chart import Chart
+from mtflab.config.panel import DEFAULT_PANEL, load_panel
 from mtflab.config.protocol import Protocol
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.signatures import spelled_out
+from mtflab.core.units import parse_length
 from mtflab.devices.bench import load_bench
 from mtflab.devices.interfaces import Devices, Operator
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.discovery import discover
 from mtflab.frames.frame import Frame, FrameInfo
 from mtflab.jobs.analysis.options import Input, ReadingOptions, paths_and_frames, reading_of
-from mtflab.jobs.bench.opening import open_bench
+from mtflab.jobs.bench.opening import chosen_target, open_bench
 from mtflab.points.pose import NoPoseError
 
 # Stopped down, the pinholes stay small and round while the camera is moved.
@@ -38,23 +40,29 @@ def align(
     frames: Input | Sequence[Input] = (),
     *,
     bench: str | Path | None = None,
+    target: str | None = None,
     panel: str | Path | None = None,
+    period: float | str | None = None,
     tolerance: float = TOLERANCE_DEG,
     focal_length: float | None = None,
     attendant: Operator | None = None,
     progress: Progress = SILENT,
     **reading_options: Unpack[ReadingOptions],
 ) -> Alignment:
-    """Say how the camera stands to the panel, and which way to move it.
+    """Say how the camera stands to the panel or the chart, and which way to move it.
 
     Parameters
     ----------
     frames : Frame, path, or a list of them, optional
-        Frames of the panel to judge. Without any, the attendant is guided with the bench's camera.
+        Frames of the target to judge. Without any, the attendant is guided with the bench's camera.
     bench : path or str, optional
         A bench file, or a built-in name.
+    target : str, optional
+        `panel` or `chart`. By default the bench's, or the chart if `period` is given.
     panel : path or str, optional
         A panel file, or a built-in name. By default the bench's.
+    period : float or str, optional
+        Of the chart's squares, in mm. By default the bench's, or 40.
     tolerance : float
         For yaw and pitch, in degrees.
     focal_length : float, optional
@@ -76,18 +84,22 @@ def align(
     pixel_pitch, reading = reading_of(reading_options)
     setup = load_bench(bench) if bench else None
     holes = setup.panel if setup and not panel else load_panel(panel or DEFAULT_PANEL)
+    chart = setup.printed_chart if setup else Chart()
+    if period is not None:
+        chart = chart.model_copy(update={"period_mm": parse_length(period, "mm")})
+    seen = bench_target(chosen_target(target or ("chart" if period else None), setup), holes, chart)
     if paths or in_memory:
         stored = discover([*paths, *in_memory], pixel_pitch, progress, reading).frames
-        return _align_stored(stored, holes, tolerance, focal_length, progress)
+        return _align_stored(stored, seen, tolerance, focal_length, progress)
     if setup is None:
         raise InputError("Give --bench BENCH to align with the camera, or frames of the panel to judge.")
     with open_bench(setup, attendant or Unattended(), progress) as devices:
-        return align_devices(devices, holes, tolerance, focal_length, pixel_pitch, progress)
+        return align_devices(devices, seen, tolerance, focal_length, pixel_pitch, progress)
 
 
 def align_devices(
     devices: Devices,
-    panel: Panel,
+    target: BenchTarget,
     tolerance_deg: float = TOLERANCE_DEG,
     focal_length_mm: float | None = None,
     pitch_um: float | None = None,
@@ -109,15 +121,15 @@ def align_devices(
 
         def well_exposed() -> Frame:
             nonlocal exposure_s
-            probe = probe_panel(take, offered_s, exposure_s)
+            probe = target.probe(take, offered_s, exposure_s)
             exposure_s = probe.exposure_s
             return probe.frame
 
-        judged = partial(judge, panel=panel, focal_length_mm=focal_length_mm, tolerance_deg=tolerance_deg)
+        judged = partial(judge, target=target, focal_length_mm=focal_length_mm, tolerance_deg=tolerance_deg)
         looks = RoughLooks(well_exposed, judged, devices.live_view, progress)
 
         def look() -> Alignment:
-            with progress.task("Looking at the panel"):
+            with progress.task(f"Looking at the {target.name}"):
                 return looks.look()
 
         return guide(look, devices.operator, progress, devices.automation)
@@ -125,7 +137,7 @@ def align_devices(
 
 def _align_stored(
     frames: Sequence[FrameInfo],
-    panel: Panel,
+    target: BenchTarget,
     tolerance_deg: float,
     focal_length_mm: float | None,
     progress: Progress,
@@ -134,12 +146,13 @@ def _align_stored(
     alignments, failures = [], []
     for info in sorted(frames, key=lambda info: info.shot.taken_at or ""):
         try:
-            alignments.append(judge(info.read(), panel, focal_length_mm, tolerance_deg))
+            alignments.append(judge(info.read(), target, focal_length_mm, tolerance_deg))
             progress.note("\n  ".join([info.path.name, *alignments[-1].lines()]))
         except NoPoseError as error:
             failures.append(f"{info.path.name}: {error}")
     if not alignments:
-        raise InputError(failures[-1])
+        hint = " For the printed chart, add --target chart." * (target.name == "panel")
+        raise InputError(failures[-1] + hint)
     for failure in failures:
         progress.note(failure)
     return alignments[-1]

@@ -9,6 +9,7 @@ from mtflab.acquisition.focus.autofocus import autofocus, coarse_doubt, focus_cu
 from mtflab.acquisition.focus.meter import FocusMeter, focus_meter
 from mtflab.acquisition.focus.peak_hold import PeakHold
 from mtflab.acquisition.shutter import passing_shutter, retrying
+from mtflab.acquisition.targets import bench_target
 from mtflab.config.apertures import OPEN, parse_aperture
 from mtflab.config.panel import load_panel
 from mtflab.config.protocol import FocusSettings, Protocol, load_protocol
@@ -20,7 +21,7 @@ from mtflab.devices.bench import load_bench
 from mtflab.devices.interfaces import Devices, Operator
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.pitch import check_pitch
-from mtflab.jobs.bench.opening import open_bench
+from mtflab.jobs.bench.opening import chosen_target, open_bench
 from mtflab.jobs.output.placing import write_next
 from mtflab.report.pages import focus_page
 from mtflab.results.focus import FocusCurve
@@ -35,6 +36,7 @@ def focus(
     *,
     out: str | Path | None = None,
     protocol: str | Path | None = None,
+    target: str | None = None,
     criterion: str | None = None,
     aperture: str | float | None = None,
     live: bool = False,
@@ -43,7 +45,7 @@ def focus(
     attendant: Operator | None = None,
     progress: Progress = SILENT,
 ) -> FocusCurve:
-    """Leave the lens focused on the panel. No frame is kept.
+    """Leave the lens focused on the panel or the chart. No frame is kept.
 
     Parameters
     ----------
@@ -53,6 +55,8 @@ def focus(
         A folder to plot the curve in.
     protocol : path or str, optional
         Supplies ISO, mirror lock-up and the search's settings.
+    target : str, optional
+        `panel` or `chart`. By default the protocol's, or else the bench's.
     criterion : str, optional
         `mtf` for the most contrast, or `rms` for the smallest spots. By default the protocol's, or `mtf`.
     aperture : float or str, optional
@@ -87,7 +91,9 @@ def focus(
     if folder:
         check_writable(folder)
     setup = load_bench(bench)
-    recipe = recipe.model_copy(update={"panel": recipe.panel or setup.panel})
+    recipe = recipe.model_copy(
+        update={"panel": recipe.panel or setup.panel, "target": chosen_target(target, setup, recipe)}
+    )
     with open_bench(setup, attendant or Unattended(), progress) as devices:
         curve = focus_devices(devices, recipe, live, pixel_pitch, progress)
         camera = devices.camera.describe()
@@ -113,7 +119,8 @@ def focus_devices(
         f_number = None if OPEN in protocol.apertures else min(map(float, protocol.apertures))
     retrying(devices.lamp.on, progress)
     with passing_shutter(devices, protocol, pitch_um, progress) as shutter:
-        meter = focus_meter(shutter, camera, protocol, protocol.panel or load_panel(), f_number)
+        target = bench_target(protocol.target, protocol.panel or load_panel(), None)
+        meter = focus_meter(shutter, camera, protocol, target, f_number)
         if live:
             return _live_meter(meter, settings, progress)
         curve = focus_curve(autofocus(meter, devices, settings, progress))
@@ -137,5 +144,5 @@ def _live_meter(meter: FocusMeter, settings: FocusSettings, progress: Progress) 
                 peak_hold.line(blur) if blur else "The discs run into each other: focus is far away."
             )
     if not (scores := peak_hold.scores):
-        raise PanelNotSeenError if meter.last else KeyboardInterrupt
+        raise PanelNotSeenError(meter.target) if meter.last else KeyboardInterrupt
     return FocusCurve(settings.criterion, meter.f_number, tuple(map(float, range(len(scores)))), scores)

@@ -109,8 +109,11 @@ class GridProjection:
             )
             if in_view.mean() > _EDGE_SHARE:
                 centres.append(edge - outward * (count - 1) / 2)
-        middle = complex(*to_panel(self.terms)[:2, 2]) / axis
-        return float(middle.real - np.mean(centres)) if centres else None
+        return float((self.middle_site() / axis).real - np.mean(centres)) if centres else None
+
+    def middle_site(self) -> complex:
+        """What the middle of the frame shows."""
+        return complex(*to_panel(self.terms)[:2, 2])
 
     def _slopes(self) -> Array:
         """d(column, row) / d(x, y) at the middle of the frame."""

@@ -1,6 +1,6 @@
 """Where the camera stands, from one frame of the panel. See docs/methods/alignment.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import approx_fprime
@@ -81,39 +81,61 @@ def measure_pose(frame: Frame, panel: Panel, focal_length_mm: float | None = Non
             "distortion. Move the camera back."
         )
 
-    upright = _UPRIGHT.get(frame.shot.orientation, 1)
-    corner_px = geometry.corner_px
-    places = (
-        (_centroids(frame, points[usable], sigma_px) - geometry.centre_px) @ [1, 1j] * upright / corner_px
-    )
-    sites = indices @ [1, 1j] * upright
-    grid = GridProjection.fit(sites[usable], places, lattice.spacing_px / corner_px)
+    sites, centres_px = indices @ [1, 1j], _centroids(frame, points[usable], sigma_px)
+    view = GridView(frame, sites, centres_px, lattice.spacing_px, margin_px, usable)
+    pose = view.pose(panel.spacing_mm, (panel.columns, panel.rows), size_px, focal_length_mm)
+    return replace(pose, alike_share=alike_share(lattice.fitted_px[lattice.on_lattice], frame.sensor))
 
-    half_frame = (
-        (complex(geometry.width_px, geometry.height_px) / 2 - margin_px * (1 + 1j)) * upright / corner_px
-    )
-    spacing = grid.spacing()
-    magnification = spacing * geometry.corner_mm / panel.spacing_mm
-    focal_length_mm = frame.shot.focal_length_mm or focal_length_mm
-    smooth_error = smooth_error_px(size_px) / corner_px
-    aim_right, aim_down = (
-        grid.aim(sites, axis, count, half_frame) for axis, count in ((1, panel.columns), (1j, panel.rows))
-    )
-    return Pose(
-        skew=_skew(grid, focal_length_mm, magnification, geometry.corner_mm, smooth_error)
-        if focal_length_mm
-        else None,
-        roll_deg=grid.roll_deg(),
-        aim_right_mm=None if aim_right is None else aim_right * panel.spacing_mm,
-        aim_up_mm=None if aim_down is None else -aim_down * panel.spacing_mm,
-        fill=min(panel.columns / abs(half_frame.real), panel.rows / abs(half_frame.imag)) * spacing / 2,
-        magnification=magnification,
-        corner_mm=geometry.corner_mm,
-        point_count=len(grid.places),
-        residual_px=grid.residual * corner_px,
-        spacing_px=lattice.spacing_px,
-        alike_share=alike_share(lattice.fitted_px[lattice.on_lattice], frame.sensor),
-    )
+
+class GridView:
+    """Marks on a square grid, turned as the operator sees them."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        sites: Array,
+        centres_px: Array,
+        spacing_px: float,
+        margin_px: float,
+        placed: Array | slice = slice(None),
+    ) -> None:
+        """`centres_px` are of the `sites` that are `placed`. None is within `margin_px` of the border."""
+        self._shot, self._geometry, self._spacing_px = frame.shot, frame.sensor.geometry, spacing_px
+        self.upright, corner_px = _UPRIGHT.get(frame.shot.orientation, 1), self._geometry.corner_px
+        places = (centres_px - self._geometry.centre_px) @ [1, 1j] * self.upright / corner_px
+        self._sites = sites * self.upright
+        self.projection = GridProjection.fit(self._sites[placed], places, spacing_px / corner_px)
+        half_px = complex(self._geometry.width_px, self._geometry.height_px) / 2 - margin_px * (1 + 1j)
+        self._half_frame = half_px * self.upright / corner_px
+
+    def pose(
+        self, spacing_mm: float, counts: tuple[int, int], size_px: float, focal_length_mm: float | None
+    ) -> Pose:
+        """`counts` are the target's columns and rows, and `size_px` is that of the blur."""
+        grid, geometry, half_frame = self.projection, self._geometry, self._half_frame
+        spacing = grid.spacing()
+        magnification = spacing * geometry.corner_mm / spacing_mm
+        focal_length_mm = self._shot.focal_length_mm or focal_length_mm
+        smooth_error = smooth_error_px(size_px) / geometry.corner_px
+        aim_right, aim_down = (
+            grid.aim(self._sites, axis, count, half_frame)
+            for axis, count in zip((1, 1j), counts, strict=True)
+        )
+        return Pose(
+            skew=_skew(grid, focal_length_mm, magnification, geometry.corner_mm, smooth_error)
+            if focal_length_mm
+            else None,
+            roll_deg=grid.roll_deg(),
+            aim_right_mm=None if aim_right is None else aim_right * spacing_mm,
+            aim_up_mm=None if aim_down is None else -aim_down * spacing_mm,
+            fill=min(counts[0] / abs(half_frame.real), counts[1] / abs(half_frame.imag)) * spacing / 2,
+            magnification=magnification,
+            corner_mm=geometry.corner_mm,
+            point_count=len(grid.places),
+            residual_px=grid.residual * geometry.corner_px,
+            spacing_px=self._spacing_px,
+            alike_share=0.0,
+        )
 
 
 def _skew(

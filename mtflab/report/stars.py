@@ -24,8 +24,8 @@ def frame_sentence(result: Result, cells: dict[str, StarFigures]) -> str:
     scale = focal_length_mm and arcseconds_per_px(result.sensor.geometry, focal_length_mm)
     on_the_sky = f" ({plus_minus(scale * fwhm.value, scale * fwhm.sd, 'arcsec')})" if scale else ""
     return (
-        f"The median of {whole.count} stars has a FWHM of {plus_minus(fwhm.value, fwhm.sd, 'px')}{on_the_sky}, "
-        f"a half-flux radius of {plus_minus(radius.value, radius.sd, 'px')} and an eccentricity of "
+        f"The median of {whole.count} stars has a FWHM of {plus_minus(fwhm.value, fwhm.sd, 'px')}"
+        f"{on_the_sky}, a half-flux radius of {plus_minus(radius.value, radius.sd, 'px')} and an eccentricity of "
         f"{plus_minus(eccentricity.value, eccentricity.sd)}. Seeing and tracking are included."
     )
 
@@ -47,7 +47,8 @@ def star_map(stars: StarShapes, geometry: Geometry) -> Markup:
         [stars.x_px * scale, stars.y_px * scale, -stars.angle_deg, radii * stretch, radii / stretch]
     )
     outlines = "".join(
-        f'<ellipse transform="translate({x:.0f} {y:.0f}) rotate({turn:.0f})" rx="{long:.1f}" ry="{short:.1f}"/>'
+        f'<ellipse transform="translate({x:.0f} {y:.0f}) rotate({turn:.0f})" '
+        f'rx="{long:.1f}" ry="{short:.1f}"/>'
         for x, y, turn, long, short in rows[:: 1 + len(rows) // _MOST_DRAWN].tolist()
     )
     thirds = "".join(

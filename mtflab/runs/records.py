@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from mtflab import __version__
+from mtflab.config.chart import Chart
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol
 from mtflab.core.doubts import Doubt
@@ -33,6 +34,7 @@ class Header(Record):
     created_at: str  # ISO 8601 with offset
     protocol: Protocol
     panel: Panel
+    chart: Chart | None = None  # of a run on the chart
     bench: dict[str, Any]  # the bench file's settings, as a record: no device is ever opened from them
     focuser: FocuserFacts | None = None
     camera_model: str  # these three as the driver reports them; the frames' EXIF may say more

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mtflab.config.chart import LEAST_SQUARE_PX, MOST_DOT_PX
 from mtflab.config.panel import PATCH_HOLES, Panel
 from mtflab.core import thin_lens
 from mtflab.core.errors import InputError
@@ -11,12 +12,10 @@ from mtflab.optics import joshi
 from mtflab.targets.drawing import Stamps
 
 MOST_SHAPES = 250_000
-# A printer's dot of half a pixel takes about 1% from the MTF at a third of Nyquist.
-_MOST_DOT_PX = 0.5
 _PERIOD_RANGE_PX = (40, 400)  # within what the estimator is trained on
 _MOST_HOLE_PX = 1.0
 _FEWEST_DOTS_PER_HOLE, _DOTS_FOR_EVEN_HOLES = 2, 8
-_LEAST_SQUARE_PX, _FEWEST_SQUARES = 60, 4  # the second along the shorter side
+_FEWEST_SQUARES = 4  # along the shorter side
 # Slants from the pixel grid that meet it at many phases in every colour, even if the camera is 1° off level.
 _GOOD_SLANTS_DEG = np.array([5.0, 8.0, 11.5, 16.2, 21.0, 23.8, 29.5, 31.5, 36.0, 40.0])
 _CIRCLE_HANDLE = 4 * (np.sqrt(2) - 1) / 3
@@ -64,7 +63,7 @@ def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Vi
     _check_count(width_mm * height_mm / tile_mm**2 / 2)
     # Magnifications: the lower, the farther.
     farthest, filling = (period_px * viewing.pitch_um / 1000 / period_mm for period_px in _PERIOD_RANGE_PX)
-    nearest = min(_MOST_DOT_PX * viewing.pitch_um / viewing.dot_um, filling)
+    nearest = min(MOST_DOT_PX * viewing.pitch_um / viewing.dot_um, filling)
     _check_dots(period_mm, nearest, farthest, viewing)
     reach = (np.arange(-(count := int(side / 2 / tile_mm) + 2), count + 1) for side in (width_mm, height_mm))
     tiles = np.stack(np.meshgrid(*reach), axis=-1).reshape(-1, 2)
@@ -88,8 +87,8 @@ def squares_chart(width_mm: float, height_mm: float, period_mm: float, viewing: 
     _check_period(period_mm, min(width_mm, height_mm) / _FEWEST_SQUARES)
     _check_count(width_mm * height_mm / period_mm**2)
     side_mm = period_mm / 2
-    farthest = _LEAST_SQUARE_PX * viewing.pitch_um / 1000 / side_mm
-    nearest = _MOST_DOT_PX * viewing.pitch_um / viewing.dot_um
+    farthest = LEAST_SQUARE_PX * viewing.pitch_um / 1000 / side_mm
+    nearest = MOST_DOT_PX * viewing.pitch_um / viewing.dot_um
     _check_dots(period_mm, nearest, farthest, viewing)
     counts = (int(side / period_mm) for side in (width_mm, height_mm))
     x_mm, y_mm = (

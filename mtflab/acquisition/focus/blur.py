@@ -28,7 +28,7 @@ class CentreBlur:
     mtf_sd: Array
     room_px: float  # the greatest RMS radius that this target lets one read
     peak_fraction: float  # 0 is black, 1 is clipped
-    flux: float  # of one point, in full scales
+    flux: float | None  # of one point, in full scales. None of a chart, whose peak is the same at any focus
     colour_px2: Array | None = None  # the mean square radii of COLOURS, less this one
     is_regular: bool = True  # the target has the panel's even spacing, as stars and hot pixels have not
     elongation_px2: complex = 0  # the mean of (x + iy)². A streak adds as much to it as to the mean square

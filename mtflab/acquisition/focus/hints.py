@@ -35,7 +35,8 @@ class Hints:
             self._calibration = read_calibration(calibration_path) if calibration_path else None
         except InputError as error:
             progress.note(f"Focusing without the bench's calibration, which cannot be used. {error}")
-        if self._calibration and (known_s := self._calibration.optics.panel_exposure_s):
+        known_s = self._calibration and self._calibration.optics.panel_exposure_s
+        if self._calibration and known_s and meter.target == "panel":
             # The meter's guess allows for the ISO. Only the calibration's run has seen this bench's lamp.
             meter.exposure_s *= known_s / first_guess_s(self._calibration.optics.f_number, 100)
 
@@ -74,7 +75,7 @@ class Hints:
 
     def _cue(self, look: Look, estimator: FocusEstimator) -> Array | None:
         """The signed defocus that the calibration reads in a frame, as a likelihood on PLACES_PX."""
-        if look.blur is None or look.blur.radius_px < _LEAST_TELLING_PX:
+        if self._meter.target == "chart" or look.blur is None or look.blur.radius_px < _LEAST_TELLING_PX:
             return None
         calibration, frame = self._calibration, look.frame
         if not (calibration and calibration.pinholes and calibration.pinholes.signed and look.opening == 1):

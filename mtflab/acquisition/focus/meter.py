@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from mtflab.acquisition.exposure import (
     CLIPPED_FRACTION,
+    LEAST_PAPER_LEVEL,
     PanelNotSeenError,
     Trial,
     first_guess_s,
     frame_level,
     offered_exposures_s,
+    paper_level,
     seek_exposure,
 )
 from mtflab.acquisition.focus.blur import (
@@ -25,8 +27,8 @@ from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.pinholes import read_pinholes
 from mtflab.acquisition.shutter import Shutter
 from mtflab.acquisition.steps import Step
-from mtflab.config.panel import Panel
-from mtflab.config.protocol import Protocol
+from mtflab.acquisition.targets import BenchTarget
+from mtflab.config.protocol import Protocol, Target
 from mtflab.core.units import format_exposure
 from mtflab.devices.interfaces import CameraInfo
 from mtflab.frames.frame import Frame
@@ -66,6 +68,7 @@ class FocusMeter:
     most_frames: int
     shutter_by_hand: bool = False
     reader: BlurReader = read_pinholes
+    target: Target = "panel"
     frame_count: int = 0
     last: Look | None = None
     _lit: CentreBlur | None = None  # the last blur, if `exposure_s` is still its own
@@ -94,13 +97,16 @@ class FocusMeter:
         opening = self.opening(f_number)
         attempt = partial(self._attempt, place, f_number or self.f_number, opening)
         first_s = self._foresee_s(least_px2) / opening**2
-        if opening != 1 and not self.last:
+        levels = _LEAST_PEAK, _AIM_PEAK / 10
+        if self.target == "chart":
+            levels = LEAST_PAPER_LEVEL, _AIM_PEAK
+        elif opening != 1 and not self.last:
             first_s *= _ROUGH_EXPOSURE
-        exposure_s, level, look = seek_exposure(attempt, self.offered_s, first_s, _LEAST_PEAK, _AIM_PEAK / 10)
+        exposure_s, level, look = seek_exposure(attempt, self.offered_s, first_s, *levels)
         if level >= CLIPPED_FRACTION:
             raise FocusError(Failure.SATURATED, at=format_exposure(exposure_s))
         if look is None:
-            raise PanelNotSeenError
+            raise PanelNotSeenError(self.target)
         if level < _LEAST_PEAK / 2:
             raise FocusError(Failure.FAINT, at=format_exposure(exposure_s))
         if look.blur or not self._lit:
@@ -117,15 +123,18 @@ class FocusMeter:
         # Stars will do to focus on. But once the panel's grid has been seen, nothing else counts.
         if blur and (blur.is_regular or not self._is_regular):
             self._is_regular = blur.is_regular
-            if opening != 1 and blur.peak_fraction >= CLIPPED_FRACTION and blur.radius_px < _MOST_CLIPPED_PX:
+            is_clipped = blur.peak_fraction >= CLIPPED_FRACTION
+            if opening != 1 and is_clipped and blur.flux and blur.radius_px < _MOST_CLIPPED_PX:
                 # Clipped or not, it says that focus is near, which is all that such a frame is asked.
                 blur = replace(
                     blur, mean_square_sd_px2=blur.mean_square_px2 / 2, colour_px2=None, flux=2 * blur.flux
                 )
                 return Trial(exposure_s, _AIM_PEAK, Look(frame, blur, opening, exposure_s))
             return Trial(exposure_s, blur.peak_fraction, Look(frame, blur, opening, exposure_s))
-        level = frame_level(frame, 0.5)
-        if (highest := frame_level(frame, 0.995)) >= CLIPPED_FRACTION:  # more than hot pixels can be
+        level, highest = frame_level(frame, 0.5), frame_level(frame, 0.995)  # more than hot pixels can be
+        if self.target == "chart":
+            level = highest = paper_level(frame)
+        if highest >= CLIPPED_FRACTION:
             return Trial(exposure_s, highest, None)
         is_glow = level > _GLOW_LEVEL or (self._lit is not None and exposure_s == self.offered_s[-1])
         return Trial(
@@ -138,7 +147,7 @@ class FocusMeter:
         if (last := self._lit) is None:
             return self.exposure_s
         peak = last.peak_fraction
-        if least_px2 is not None:
+        if least_px2 is not None and last.flux is not None:
             concentration = _CONCENTRATION_PX2 / max(least_px2, 1e-3)
             peak = last.flux * min(max(concentration, _LEAST_CONCENTRATION), _MOST_CONCENTRATION)
         if self.shutter_by_hand and _AIM_PEAK / 8 < peak < 0.7:
@@ -150,7 +159,7 @@ def focus_meter(
     shutter: Shutter,
     camera: CameraInfo,
     protocol: Protocol,
-    panel: Panel,
+    target: BenchTarget,
     f_number: float | None,
     prefix: str = "",
     focal_length_mm: float | None = None,
@@ -170,5 +179,6 @@ def focus_meter(
         protocol.focus.frequency,
         protocol.focus.most_frames,
         by_hand,
-        partial(read_pinholes, hole_per_spacing=panel.hole_per_spacing),
+        target.blur,
+        target.name,
     )

@@ -173,7 +173,7 @@ class FocusSearch:
     def _give_up_if_hopeless(self) -> None:
         goal, worlds, drive = self.goal, self.goal.worlds, self.drive
         if len(self.sights) >= _MOST_BLIND_FRAMES and self._is_blind(_MOST_BLIND_FRAMES):
-            raise PanelNotSeenError
+            raise PanelNotSeenError(self.meter.target)
         when_open = [sight.blur for sight in self.sights if sight.opening == 1]
         if len(when_open) >= _MOST_OPEN_GLOWS and not any(when_open) and not self._is_blind(len(self.sights)):
             raise FocusError(Failure.TOO_WIDE)
@@ -233,7 +233,7 @@ class FocusSearch:
         frames = self.meter.frame_count
         if self._is_blind(3):
             return (
-                PanelNotSeenError()
+                PanelNotSeenError(self.meter.target)
                 if len(self.sights) >= 3
                 else FocusError(Failure.FRAMES_SPENT, frames=frames)
             )

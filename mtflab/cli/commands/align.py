@@ -23,8 +23,13 @@ def align(
         str | None,
         Option("--bench", metavar="BENCH", help="A bench file, or a built-in name such as simulated."),
     ] = None,
+    target: options.Target = None,
     panel: Annotated[
         str | None, Option("--panel", metavar="PANEL", help="A panel file.  [default: the bench's]")
+    ] = None,
+    period: Annotated[
+        str | None,
+        Option("--period", metavar="LENGTH", help="Of the chart's squares.  [default: the bench's, or 40mm]"),
     ] = None,
     tolerance: Annotated[
         float | None, Option(metavar="DEGREES", help="For yaw and pitch.  [default: 0.2]")
@@ -32,7 +37,7 @@ def align(
     focal_length: options.FocalLength = None,
     **reading: Unpack[options.ReadingFlags],
 ) -> None:
-    """Show how the camera stands to the panel, and which way to move it. Exit 0 once it is aligned."""
+    """Show how the camera stands to the target, and which way to move it. Exit 0 once it is aligned."""
     from mtflab.cli.terminal import Terminal
     from mtflab.jobs import aligning
 
@@ -40,7 +45,9 @@ def align(
         alignment = aligning.align(
             frames or (),
             bench=bench,
+            target=target,
             panel=panel,
+            period=period,
             tolerance=aligning.TOLERANCE_DEG if tolerance is None else tolerance,
             focal_length=focal_length,
             attendant=terminal,

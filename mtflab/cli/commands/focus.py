@@ -20,6 +20,7 @@ def register(app: Typer) -> None:
 
 def focus(
     bench: options.BenchName,
+    target: options.Target = None,
     criterion: Annotated[
         str | None,
         Option(
@@ -35,7 +36,7 @@ def focus(
     out: Annotated[Path | None, Option(metavar="DIR", help="Folder to plot the focus curve in.")] = None,
     pixel_pitch: options.PixelPitch = None,
 ) -> None:
-    """Focus the lens on the panel, and confirm it with a last frame."""
+    """Focus the lens on the panel or the chart, and confirm it with a last frame."""
     from mtflab.cli.terminal import Terminal
     from mtflab.jobs import focusing
 
@@ -44,6 +45,7 @@ def focus(
             bench,
             out=out,
             protocol=protocol,
+            target=target,
             criterion=criterion,
             aperture=aperture,
             live=live,

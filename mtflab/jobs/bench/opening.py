@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
-from mtflab.core.errors import DeviceError
+from mtflab.config.protocol import Protocol, Target
+from mtflab.core.errors import DeviceError, InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.devices.bench import Bench
 from mtflab.devices.driver import Context
@@ -31,6 +32,18 @@ def open_bench(bench: Bench, operator: Operator, progress: Progress = SILENT) ->
         else:
             devices = _connect(bench, Context(operator, progress, bench.focuser.lens_motor_request), stack)
         yield replace(devices, defocus_calibration=bench.defocus_calibration)
+
+
+def chosen_target(given: str | None, bench: Bench | None, protocol: Protocol | None = None) -> Target:
+    """For `align` and `focus`: the one that is asked for, or else the protocol's, or else the bench's."""
+    for name in ("panel", "chart"):
+        if given and given.lower() == name:
+            return name
+    if given:
+        raise InputError(f"The target is panel or chart, not '{given}'.")
+    if protocol and "target" in protocol.model_fields_set:
+        return protocol.target
+    return bench.usual_target if bench else "panel"
 
 
 def _connect(bench: Bench, context: Context, stack: ExitStack) -> Devices:

@@ -95,6 +95,7 @@ def _begin(request: Request, out: Path, devices: Devices, progress: Progress) ->
         created_at=now(),
         protocol=request.protocol,
         panel=request.bench.panel,
+        chart=request.bench.printed_chart if request.protocol.target == "chart" else None,
         bench=request.bench.model_dump(mode="json", exclude_unset=True),
         focuser=devices.focuser.facts,
         camera_model=camera.model,
@@ -118,7 +119,7 @@ def _continued(request: Request, header: Header) -> Protocol:
 def _reopen(request: Request, out: Path, progress: Progress) -> RunWriter:
     writer = RunWriter(out)
     header = writer.run.header
-    check_same_request(header, _continued(request, header), request.bench.panel, request.header_fields)
+    check_same_request(header, _continued(request, header), request.bench, request.header_fields)
     if header.protocol.limits:
         progress.note(
             "The run is judged by the limits that it began with. `mtflab check --limits` takes others."

@@ -1,0 +1,1 @@
+"""What the bench reads from frames of the printed chart."""
