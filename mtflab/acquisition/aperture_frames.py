@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from mtflab.acquisition.bracket import WELL_EXPOSED_PEAK, Probe
 from mtflab.acquisition.exposure import first_guess_s
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.shutter import retrying
-from mtflab.acquisition.steps import Step, aperture_prefix, dark_step, numbered
+from mtflab.acquisition.steps import POINTING_MARK, Step, aperture_prefix, dark_step, numbered
 from mtflab.acquisition.stop_rule import FEWEST_ROUNDS, mean_sd, rounds_needed
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import DeviceError
@@ -45,12 +47,65 @@ class ApertureFrames:
 
     @property
     def is_finished(self) -> bool:
+        if self._protocol.target != "reticle":
+            return self.has_own_frames
+        is_toured = self._session.decided(f"{self.prefix}toured")
+        return bool(self.has_own_frames and is_toured and not self._broken_pointings())
+
+    @property
+    def has_own_frames(self) -> bool:
+        """All but those of a reticle's other pointings."""
         exposures_s, rounds = self._session.decided(f"{self.prefix}bracket"), self._rounds()
         if not exposures_s or not rounds:
             return False
         return not self._session.missing(
             self._panel_steps(exposures_s, rounds) + self._dark_steps(exposures_s)
         )
+
+    @property
+    def exposures_s(self) -> list[float]:
+        """Ascending, once the bracket is chosen."""
+        return self._session.decided(f"{self.prefix}bracket")
+
+    @property
+    def frames_per_pointing(self) -> int:
+        return len(self.pointing_steps(0))
+
+    def pointing_prefix(self, number: int) -> str:
+        return f"{self.prefix}{self._role}/{POINTING_MARK}{number:05d}/"
+
+    def pointing_steps(self, number: int) -> list[Step]:
+        own = f"{self.prefix}{self._role}/"
+        return [
+            replace(step, id=step.id.replace(own, self.pointing_prefix(number), 1))
+            for step in self._panel_steps(self.exposures_s, self._rounds() or 1)
+        ]
+
+    def take_pointing(self, number: int, place_px: complex) -> None:
+        self._session.record(f"{self.pointing_prefix(number)}place", [number, place_px.real, place_px.imag])
+        for step in self._session.missing(self.pointing_steps(number)):
+            self._session.shutter.release(step)
+
+    def pointings_px(self) -> list[complex]:
+        """Where the reticle has been. A pointing that lacks a frame is withdrawn."""
+        for number in self._broken_pointings():
+            self._session.withdraw(self.pointing_prefix(number), "Not all of its frames are there.")
+        return [complex(right, down) for _, right, down in self._pointings()]
+
+    def end_tour(self, doubt: Doubt | None) -> None:
+        self._session.withdraw(f"{self.prefix}toured", "The reticle was taken round again.")
+        if doubt:
+            self._session.doubt(doubt, self.focal_length_mm, f"{self.prefix}toured/doubt")
+        self._session.record(f"{self.prefix}toured", True)
+
+    def _pointings(self) -> list[list[Any]]:
+        prefix = f"{self.prefix}{self._role}/{POINTING_MARK}"
+        return [one.value for name, one in self._session.run.decisions.items() if name.startswith(prefix)]
+
+    def _broken_pointings(self) -> list[int]:
+        taken = {record.step_id for record in self.records}
+        numbers = (number for number, *_ in self._pointings())
+        return [one for one in numbers if not {step.id for step in self.pointing_steps(one)} <= taken]
 
     def look(self, role: Role, exposure_s: float) -> Frame:
         return self._session.shutter.look(self._step(role, exposure_s))

@@ -26,8 +26,8 @@ class PanelNotSeenError(MtflabError):
             "No sharp squares were found in the frame. Check that the chart is lit and in view and the lens "
             "cap is off, and focus roughly by hand."
             if target == "chart"
-            else "No pinholes were found in the frame. Check that the panel is lit and in view and the lens "
-            "cap is off, and focus roughly by hand, so that the points do not run into each other."
+            else f"No pinholes were found in the frame. Check that the {target} is lit and in view and the "
+            "lens cap is off, and focus roughly by hand, so that the points do not run into each other."
         )
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from mtflab.acquisition.apertures import match_apertures
 from mtflab.config.chart import LEAST_SQUARE_PX, MOST_DOT_PX, Chart
 from mtflab.config.panel import Panel
-from mtflab.config.protocol import Protocol
+from mtflab.config.protocol import Protocol, Target
 from mtflab.core.errors import InputError
 from mtflab.core.matching import exposure_stands_for
 from mtflab.core.units import format_exposure, stops_between
+from mtflab.devices.bench import Bench
 from mtflab.devices.interfaces import CameraInfo
 
 # A hole's diameter times a frequency, in cycles. Analysis divides the hole out, with an sd of 8% on its
@@ -32,6 +33,19 @@ def check_settings(protocol: Protocol, camera: CameraInfo | None, focus_by_hand:
         _check_offered(exposure_s, camera.exposures_s, format_exposure)
     if camera.isos:
         _check_offered(protocol.iso, camera.isos, "ISO {:g}".format)
+
+
+def check_target(target: Target, bench: Bench) -> None:
+    panel, is_drawn_chart = bench.panel, bool(bench.simulated and bench.simulated.scene.squares_px)
+    if target == "reticle" and not panel.is_reticle:
+        raise InputError(
+            f"The protocol is for a reticle, and the panel has {panel.columns} x {panel.rows} holes. Describe "
+            "the reticle under `panel` in the bench file."
+        )
+    if bench.simulated and is_drawn_chart != (target == "chart"):
+        raise InputError(
+            f"The protocol is for a {target}, and this simulated bench has a {bench.usual_target}."
+        )
 
 
 def _check_offered(wanted: float, offered: Sequence[float], name: Callable[[float], str]) -> None:
@@ -64,8 +78,8 @@ def check_squares(chart: Chart, magnification: float, pitch_um: float) -> list[s
         f"{MOST_DOT_PX:g} px the print's blur is measured with the lens's. Move the camera back, or print "
         "the chart larger or finer. If it is so already, correct `chart` in the bench file.": dot_px
         / MOST_DOT_PX,
-        f"The chart's squares are {side_px:.0f} px wide, and under {LEAST_SQUARE_PX} px they cut off a lens's "
-        "halo. Move the camera closer, or print a longer period.": LEAST_SQUARE_PX / side_px,
+        f"The chart's squares are {side_px:.0f} px wide, and under {LEAST_SQUARE_PX} px they cut off a "
+        "lens's halo. Move the camera closer, or print a longer period.": LEAST_SQUARE_PX / side_px,
     }
     text, excess = max(faults.items(), key=lambda fault: fault[1])
     if excess > 2:

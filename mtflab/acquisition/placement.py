@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from mtflab.acquisition.alignment import Alignment, check_alignment
 from mtflab.acquisition.pixel_grid import pixel_grid_doubt
+from mtflab.acquisition.reticle.sighting import sight_reticle
+from mtflab.acquisition.reticle.tour import Tour
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.shutter import retrying
 from mtflab.core.doubts import Code, Doubt
@@ -18,8 +20,11 @@ _SAME_DISTANCE_SHARE = 0.001
 
 
 class CameraPlacement:
-    def __init__(self, session: Session, focal_length_mm: float | None) -> None:
-        self._session, self._focal_length_mm = session, focal_length_mm
+    def __init__(
+        self, session: Session, focal_length_mm: float | None, tour: Callable[[], Tour | None]
+    ) -> None:
+        """`tour` is a reticle's. It is asked for only after zooming, which can change the apertures."""
+        self._session, self._focal_length_mm, self._tour = session, focal_length_mm, tour
         self._distance_id = f"{zoom_prefix(focal_length_mm)}distance"
         self._is_checked = False
         self._alignment: Alignment | None = None  # at the last look
@@ -32,10 +37,8 @@ class CameraPlacement:
         if devices.automation:
             devices.automation.set_focal_length(focal_length_mm)
         else:
-            devices.operator.instruct(
-                f"Zoom to {focal_length_mm:g} mm, place the camera so that the {self._session.target.name} "
-                "fills the frame, and focus roughly."
-            )
+            framing = self._session.target.framing
+            devices.operator.instruct(f"Zoom to {focal_length_mm:g} mm, {framing}, and focus roughly.")
         self._session.zoomed_to_mm = focal_length_mm
         self._session.read_camera()
 
@@ -46,6 +49,8 @@ class CameraPlacement:
         session = self._session
         if self._is_checked:
             return
+        if (tour := self._tour()) and tour.centre():
+            frame = focus()
         if session.protocol.check_alignment or self._focal_length_mm:
             complaint, needs_focus = self._complaint(frame or look()), False
             while complaint and self._is_adjusted(complaint):
@@ -61,7 +66,7 @@ class CameraPlacement:
     def watch_distance(self) -> None:
         """The rangefinder only informs, so its failure does not stop a run."""
         session, rangefinder = self._session, self._session.devices.rangefinder
-        if rangefinder is None:
+        if rangefinder is None or self._tour():  # once turned, its beam may pass a reticle by
             return
         try:
             distance_mm = retrying(rangefinder.distance_mm, session.progress)
@@ -100,6 +105,12 @@ class CameraPlacement:
             return Doubt(Code.WRONG_FOCAL_LENGTH, {"actual_mm": actual_mm, "wanted_mm": wanted_mm})
         session = self._session
         if not session.protocol.check_alignment:
+            return None
+        if self._tour():  # a reticle has no skew
+            if seen := sight_reticle(frame):
+                geometry = frame.sensor.geometry
+                magnification = seen.spacing_px * geometry.pitch_mm / session.target.spacing_mm
+                session.target.check_scale(session.protocol, magnification, geometry.pitch_um)
             return None
         alignment = check_alignment(frame, session.target, None if actual_mm else wanted_mm)
         self._alignment = alignment

@@ -1,12 +1,12 @@
 """What a protocol will do on a bench, and what it will cost. It touches no device and needs no numpy."""
 
+import math
 from dataclasses import dataclass
 
 from mtflab.acquisition import feasibility
 from mtflab.acquisition.apertures import match_apertures
-from mtflab.config.panel import Panel
+from mtflab.acquisition.framing import Framing, SensorSize, framing_of
 from mtflab.config.protocol import Protocol, SweepSettings
-from mtflab.core import thin_lens
 from mtflab.core.errors import InputError
 from mtflab.core.stops import EXPOSURES_S, WHOLE_STOP_ISOS, f_numbers_from
 from mtflab.core.units import format_exposure, format_f_number
@@ -21,14 +21,8 @@ _FOCUS_FRAMES = 7
 _AUTO_EXPOSURES = 2
 _AUTO_PLACES = 6
 _RETURN_FRAMES = 3
+_CENTRING_FRAMES = 6
 _EXAMPLE_FOCAL_LENGTH_MM, _EXAMPLE_F_NUMBER = 50.0, 2.0
-
-
-@dataclass(frozen=True)
-class SensorSize:
-    width_px: int = 8688
-    height_px: int = 5792
-    pitch_um: float = 4.14
 
 
 @dataclass(frozen=True)
@@ -36,17 +30,6 @@ class PlannedStep:
     description: str
     frames: int = 0
     exposure_s: float = 0.0  # of all its frames together, where that is known
-
-
-@dataclass(frozen=True)
-class Framing:
-    focal_length_mm: float
-    distance_mm: float  # from the sensor to the panel, for a thin lens
-    spacing_px: float
-    pinhole_px: float
-    columns: int
-    rows: int
-    coverage: float  # the share of the frame's area that shows the panel
 
 
 @dataclass(frozen=True)
@@ -66,12 +49,14 @@ def make_plan(protocol: Protocol, bench: Bench, sensor: SensorSize | None) -> Pl
     Raises if the bench cannot carry the protocol out. Without a real camera's `sensor`, the holes are left
     for the run to judge from its frames.
     """
+    bench, protocol = bench.with_protocol(protocol)
     lens, camera = bench.simulated.lens if bench.simulated else None, _known_camera(bench)
     if bench.simulated:
         model = bench.simulated.sensor
         sensor = SensorSize(model.width_px, model.height_px, model.pitch_um)
     judges_holes, sensor = sensor is not None, sensor or SensorSize()
     feasibility.check_settings(protocol, camera, bench.has_no_motor)
+    feasibility.check_target(protocol.target, bench)
     names = [name if isinstance(name, str) else format_f_number(name) for name in protocol.apertures]
     notes: list[str] = []
     f_numbers: list[float] = []
@@ -97,21 +82,27 @@ def make_plan(protocol: Protocol, bench: Bench, sensor: SensorSize | None) -> Pl
     notes.append(
         f"The time is for {per_frame_s:g} s a frame, without the operator's; the size is uncompressed."
     )
-    if not protocol.exposures:
+    if not protocol.exposures and protocol.target == "panel":
         notes.append(f"The automatic bracket is counted as {_AUTO_EXPOSURES} exposures; it takes 1 to 5.")
 
     focal_lengths_mm = protocol.focal_lengths_mm or [
         lens.focal_length_mm if lens else _EXAMPLE_FOCAL_LENGTH_MM
     ]
     if not (protocol.focal_lengths_mm or lens):
-        notes.append(f"The distance is for {_EXAMPLE_FOCAL_LENGTH_MM:g} mm, and grows with the focal length.")
-    panel = protocol.panel or bench.panel
-    magnifications = {one: _magnification(bench, panel, sensor, one) for one in focal_lengths_mm}
-    if judges_holes and not (bench.simulated and bench.simulated.scene.stars):
-        feasibility.check_holes(protocol, panel, max(magnifications.values()), sensor.pitch_um)
+        notes.append(
+            f"The distance is for {_EXAMPLE_FOCAL_LENGTH_MM:g} mm, and grows with the focal length. "
+            "`mtflab target advice` says which target suits your lenses and your room."
+        )
+    framings = [framing_of(protocol.target, bench, sensor, one) for one in focal_lengths_mm]
+    magnification = max(one.magnification for one in framings)
+    if protocol.target == "chart" and judges_holes:
+        notes += feasibility.check_squares(bench.printed_chart, magnification, sensor.pitch_um)
+    elif judges_holes and not (bench.simulated and bench.simulated.scene.stars):
+        feasibility.check_holes(protocol, bench.panel, magnification, sensor.pitch_um)
     f_number = min(f_numbers, default=_EXAMPLE_F_NUMBER)
-    notes += _check_drive(protocol, bench, max(magnifications.values()), f_number, sensor.pitch_um)
-    framings = [_framing(panel, sensor, *one) for one in magnifications.items()]
+    # At infinity, a rail under the camera moves no focus at all.
+    by_rail = 0.0 if bench.panel.collimator_mm else magnification
+    notes += _check_drive(protocol, bench, by_rail, f_number, sensor.pitch_um)
     disk_bytes = count * sensor.width_px * sensor.height_px * _BYTES_PER_PIXEL
     return Plan(protocol.name, tuple(steps), tuple(framings), count, duration_s, disk_bytes, tuple(notes))
 
@@ -152,7 +143,9 @@ def _focal_length_steps(protocol: Protocol, apertures: list[str], has_motor: boo
             how = "by hand" if protocol.focus.mode == "manual" or not has_motor else "automatically"
             goal = "least RMS radius" if protocol.focus.criterion == "rms" else "peak MTF"
             steps.append(PlannedStep(f"Focus {how} for {goal}", _FOCUS_FRAMES))
-        if protocol.check_alignment and group is groups[0]:
+        if protocol.target == "reticle":
+            steps += [PlannedStep("Bring the reticle to the centre", _CENTRING_FRAMES)] * (group is groups[0])
+        elif protocol.check_alignment and group is groups[0]:
             steps.append(PlannedStep("Check the alignment", 0 if focuses else 1))
         for aperture in group:
             steps += _aperture_steps(
@@ -170,7 +163,7 @@ def _focal_length_steps(protocol: Protocol, apertures: list[str], has_motor: boo
 
 def _sweep_step(protocol: Protocol, sweep: SweepSettings, aperture_count: int) -> PlannedStep:
     offsets = sorted(filter(None, sweep.offsets or sweep.offsets_um or ()))
-    each = sweep.frames * len(protocol.exposures or range(_AUTO_EXPOSURES)) + (not protocol.exposures)
+    each = sweep.frames * _exposure_count(protocol) * _pointing_count(protocol) + (not protocol.exposures)
     each *= min(len(sweep.apertures or range(aperture_count)), aperture_count)
     listed = ", ".join(f"{offset:+g}" for offset in offsets)
     if sweep.offsets:
@@ -185,7 +178,7 @@ def _sweep_step(protocol: Protocol, sweep: SweepSettings, aperture_count: int) -
 
 def _aperture_steps(protocol: Protocol, aperture: str, needs_darks: bool) -> list[PlannedStep]:
     listed = protocol.exposures or ()
-    count = len(listed) or _AUTO_EXPOSURES
+    count, pointings = _exposure_count(protocol), _pointing_count(protocol)
     steps = [] if listed else [PlannedStep(f"{aperture}: probe, and choose the exposures", 1)]
     if (darks := protocol.dark_frames) and needs_darks:
         steps.append(
@@ -196,31 +189,14 @@ def _aperture_steps(protocol: Protocol, aperture: str, needs_darks: bool) -> lis
     if protocol.stop_at_sd:
         frames = f"until the sd is {protocol.stop_at_sd:g}, at most {frames}"
     description = f"{aperture}, ISO {protocol.iso}: {frames} of {exposures}"
-    return [*steps, PlannedStep(description, protocol.frames * count, protocol.frames * sum(listed))]
+    description += f", at {pointings} pointings" * (pointings > 1)
+    rounds = protocol.frames * pointings
+    return [*steps, PlannedStep(description, rounds * count, rounds * sum(listed))]
 
 
-def _magnification(bench: Bench, panel: Panel, sensor: SensorSize, focal_length_mm: float) -> float:
-    """A real camera stands where the panel just fills the frame."""
-    pitch_mm = sensor.pitch_um / 1000
-    if not bench.simulated:
-        return (
-            max(sensor.width_px / panel.columns, sensor.height_px / panel.rows) * pitch_mm / panel.spacing_mm
-        )
-    pose = bench.simulated.pose
-    if not pose.distance_mm:
-        return pose.spacing_px * pitch_mm / panel.spacing_mm
-    return thin_lens.magnification_at(pose.distance_mm / focal_length_mm)
+def _exposure_count(protocol: Protocol) -> int:
+    return len(protocol.exposures or ()) or (1 if protocol.target == "chart" else _AUTO_EXPOSURES)
 
 
-def _framing(panel: Panel, sensor: SensorSize, focal_length_mm: float, magnification: float) -> Framing:
-    spacing_px = panel.spacing_mm * magnification / (sensor.pitch_um / 1000)
-    across, down = sensor.width_px / spacing_px, sensor.height_px / spacing_px
-    return Framing(
-        focal_length_mm,
-        focal_length_mm * thin_lens.distance_for(magnification),
-        spacing_px,
-        spacing_px * panel.hole_per_spacing,
-        min(round(across), panel.columns),
-        min(round(down), panel.rows),
-        min(panel.columns / across, 1) * min(panel.rows / down, 1),
-    )
+def _pointing_count(protocol: Protocol) -> int:
+    return math.prod(protocol.pointings) if protocol.target == "reticle" else 1

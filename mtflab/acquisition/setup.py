@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from mtflab.acquisition.aperture_frames import ApertureFrames
-from mtflab.acquisition.comparison import FrameChange, ZoneSpots, compare, smooth_difference
+from mtflab.acquisition.comparison import FrameChange, ZoneSpots, smooth_difference
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.focus.autofocus import (
     autofocus,
@@ -19,6 +19,7 @@ from mtflab.acquisition.focus.regaining import walk_until
 from mtflab.acquisition.focus.search import FocusSearch
 from mtflab.acquisition.placement import CameraPlacement
 from mtflab.acquisition.session import Session
+from mtflab.acquisition.steps import is_turned_away
 from mtflab.acquisition.sweep_frames import ShortEnds, SweepFrames, Take
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import MtflabError
@@ -261,6 +262,7 @@ class Setup:
         self, current: list[FrameRecord]
     ) -> tuple[ApertureFrames, list[FrameRecord], list[ZoneSpots]] | None:
         """The widest aperture comes first, since it feels a change of focus or of lens the most."""
+        current = [frame for frame in current if not is_turned_away(frame.step_id)]
         for f_number, exposure_s in sorted({(frame.f_number or 0, frame.exposure_s) for frame in current}):
             aperture = next(one for one in self.apertures if one.f_number == f_number)
             records = [one for one in current if (one.f_number, one.exposure_s) == (f_number, exposure_s)]
@@ -312,7 +314,7 @@ class Setup:
 
     def _least_change(self, references: list[ZoneSpots], frame: Frame) -> FrameChange:
         target = self._session.target
-        changes = [compare(one, later) for one in references if (later := target.survey(frame, one))]
+        changes = [target.compare(one, later) for one in references if (later := target.survey(frame, one))]
         if not changes:
             raise PanelNotSeenError(target.name)
         return min(changes, key=lambda change: abs(change.mtf))

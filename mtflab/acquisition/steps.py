@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from mtflab.core.units import format_exposure
 from mtflab.runs.records import Role, zoom_prefix
 
+POINTING_MARK = "turned"  # in the ids of a reticle's frames, but for those in the centre
+
 
 @dataclass(frozen=True)
 class Step:
@@ -27,6 +29,10 @@ def sweep_prefixes(focal_length_mm: float | None, f_number: float) -> tuple[str,
     """Of all the places on either side of nominal focus."""
     near, far = (aperture_prefix(focal_length_mm, f_number, way).removesuffix("1/") for way in (-1, 1))
     return near, far
+
+
+def is_turned_away(step_id: str) -> bool:
+    return f"/{POINTING_MARK}" in step_id
 
 
 def dark_step(f_number: float, exposure_s: float, number: int) -> Step:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,19 +11,21 @@ from mtflab.acquisition.bracket import Bracket, Probe, bracket_for, choose_expos
 from mtflab.acquisition.chart.blur import read_squares
 from mtflab.acquisition.chart.pose import chart_pose
 from mtflab.acquisition.chart.survey import survey_edges
-from mtflab.acquisition.comparison import ZoneSpots, survey
+from mtflab.acquisition.comparison import FrameChange, ZoneSpots, compare, survey
 from mtflab.acquisition.exposure import (
     CLIPPED_FRACTION,
     LEAST_PAPER_LEVEL,
     PanelNotSeenError,
     Trial,
     frame_level,
+    longest_within,
     paper_level,
     seek_exposure,
 )
 from mtflab.acquisition.feasibility import check_holes, check_squares
 from mtflab.acquisition.focus.blur import USUAL_CYCLES_PER_PX, CentreBlur
 from mtflab.acquisition.focus.pinholes import read_pinholes
+from mtflab.acquisition.reticle.sighting import sight_reticle
 from mtflab.config.chart import Chart
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol, Target
@@ -34,6 +36,8 @@ from mtflab.points.detection import find_points
 from mtflab.points.pose import Pose, measure_pose
 
 _LIT_POINTS = 16
+_RETICLE_EXPOSURES = (0.7, 5.6)  # times that which suits the centre: three stops apart
+_LEAST_RETICLE_SCALE = 0.005  # a change of size that a few holes show for sure
 _LIT_LEVEL = 0.002  # of the paper: several times what read noise gives
 
 
@@ -44,6 +48,11 @@ class BenchTarget(ABC):
     @property
     @abstractmethod
     def spacing_mm(self) -> float: ...
+
+    @property
+    def framing(self) -> str:
+        """What the operator is asked to do, within a sentence."""
+        return f"place the camera so that the {self.name} fills the frame"
 
     @abstractmethod
     def probe(self, look: Callable[[float], Frame], offered_s: Sequence[float], first_s: float) -> Probe:
@@ -70,6 +79,9 @@ class BenchTarget(ABC):
 
     @abstractmethod
     def is_lit(self, frame: Frame) -> bool: ...
+
+    def compare(self, earlier: ZoneSpots, later: ZoneSpots) -> FrameChange:
+        return compare(earlier, later)
 
     def light(self, frame: Frame) -> float | None:
         """At the centre, in any unit that focus does not change. None if it is clipped or not seen."""
@@ -111,6 +123,37 @@ class PanelTarget(BenchTarget):
 
     def is_lit(self, frame: Frame) -> bool:
         return len(find_points(frame)) >= _LIT_POINTS
+
+
+@dataclass(frozen=True)
+class ReticleTarget(PanelTarget):
+    """It is read in the centre of the frame, to which the camera never returns exactly."""
+
+    name: ClassVar[Target] = "reticle"
+
+    @property
+    def framing(self) -> str:
+        return "aim the camera at the reticle"
+
+    def bracket(self, probe: Probe, offered_s: Sequence[float]) -> Bracket:
+        """Only the centre has been seen, so there is room for a sharper place, and light for a softer one."""
+        shortest_s = bracket_for(probe, offered_s).exposures_s[0]
+        first_s, last_s = (longest_within(offered_s, shortest_s * one) for one in _RETICLE_EXPOSURES)
+        return Bracket(sorted({first_s, last_s}), probe.peak_fraction / probe.exposure_s * last_s)
+
+    def survey(
+        self, frame: Frame, like: ZoneSpots | None = None, all_channels: bool = False
+    ) -> ZoneSpots | None:
+        if (found := survey(frame, like, all_channels)) is None:
+            return None
+        return replace(found, centres_px=found.centres_px - found.centres_px.mean(axis=0))
+
+    def compare(self, earlier: ZoneSpots, later: ZoneSpots) -> FrameChange:
+        change = compare(earlier, later)
+        return FrameChange(change.mtf, 0.0, change.scale * (abs(change.scale) > _LEAST_RETICLE_SCALE))
+
+    def is_lit(self, frame: Frame) -> bool:
+        return sight_reticle(frame) is not None
 
 
 @dataclass(frozen=True)
@@ -163,4 +206,6 @@ class ChartTarget(BenchTarget):
 
 
 def bench_target(name: Target, panel: Panel, chart: Chart | None) -> BenchTarget:
-    return ChartTarget(chart or Chart()) if name == "chart" else PanelTarget(panel)
+    if name == "chart":
+        return ChartTarget(chart or Chart())
+    return ReticleTarget(panel) if name == "reticle" else PanelTarget(panel)

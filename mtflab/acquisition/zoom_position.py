@@ -8,6 +8,7 @@ from mtflab.acquisition.aperture_frames import ApertureFrames
 from mtflab.acquisition.apertures import chosen_among, match_apertures
 from mtflab.acquisition.photos import PhotoSession
 from mtflab.acquisition.placement import CameraPlacement
+from mtflab.acquisition.reticle.tour import Tour
 from mtflab.acquisition.session import Session
 from mtflab.acquisition.setup import Setup
 from mtflab.acquisition.shutter import retrying
@@ -40,7 +41,7 @@ class ZoomPosition:
 
     def __init__(self, session: Session, focal_length_mm: float | None) -> None:
         self._session, self._focal_length_mm = session, focal_length_mm
-        self._placement = CameraPlacement(session, focal_length_mm)
+        self._placement = CameraPlacement(session, focal_length_mm, lambda: self._tour)
 
     @property
     def is_begun(self) -> bool:
@@ -74,6 +75,8 @@ class ZoomPosition:
         self._placement.zoom()
         self._photographs.return_to_panel()
         retrying(self._session.devices.lamp.on, self._session.progress)
+        if self._tour:
+            self._tour.centre(must_be_seen=False)
 
     def measure(self, analyst: Analyst) -> None:
         """Whatever is still missing."""
@@ -93,18 +96,31 @@ class ZoomPosition:
     def _photographs(self) -> PhotoSession:
         return PhotoSession(self._session, self._apertures)
 
+    @functools.cached_property
+    def _tour(self) -> Tour | None:
+        if self._session.protocol.target != "reticle":
+            return None
+        return Tour(self._session, min(self._apertures, key=lambda one: one.f_number))
+
     def _measure_apertures(self, setup: Setup, analyst: Analyst) -> None:
         session = self._session
 
-        def take(aperture: ApertureFrames) -> None:
-            aperture.take(lambda records: analyst.so_far(session.run, records))
-            analyst.begin(session.run, aperture.records)
+        def take(*apertures: ApertureFrames) -> None:
+            for aperture in apertures:
+                aperture.take(lambda records: analyst.so_far(session.run, records))
+            if self._tour:
+                self._tour.take(apertures)
+            for aperture in apertures:
+                analyst.begin(session.run, aperture.records)
             self._placement.watch_distance()
 
         setup.prepare()
         self._placement.watch_distance()
-        for aperture in setup.apertures:
-            if not aperture.is_finished:
+        unfinished = [aperture for aperture in setup.apertures if not aperture.is_finished]
+        if self._tour and session.camera.f_numbers and unfinished:
+            take(*unfinished)  # one tour serves every aperture that the camera can set
+        else:
+            for aperture in unfinished:
                 take(aperture)
         setup.repeat_first()
         setup.sweep(take, lambda settings: analyst.short_ends(session.run, settings))

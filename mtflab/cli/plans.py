@@ -1,7 +1,9 @@
 """A dry run, as text."""
 
+import math
 from collections.abc import Iterator
 
+from mtflab.acquisition.framing import Framing
 from mtflab.acquisition.plan import Plan
 from mtflab.core.units import format_duration
 
@@ -18,9 +20,21 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield f"Disk space:    about {f'{gigabytes:.1f} GB' if gigabytes >= 1 else f'{1000 * gigabytes:.0f} MB'}"
     for framing in plan.framings:
         yield ""
-        yield f"At {framing.focal_length_mm:g} mm"
-        yield f"  Working distance: {framing.distance_mm / 1000:.2f} m from sensor to panel"
-        yield f"  Field coverage:   {framing.coverage:.0%}, with {framing.columns} x {framing.rows} pinholes"
-        yield f"  Pinhole size:     {framing.pinhole_px:.2f} px, {framing.spacing_px:.0f} px apart"
+        yield from _framing_lines(framing)
     yield ""
     yield from plan.notes
+
+
+def _framing_lines(framing: Framing) -> Iterator[str]:
+    yield f"At {framing.focal_length_mm:g} mm"
+    if math.isinf(framing.distance_mm):
+        yield "  Working distance: infinity, in the collimator"
+    else:
+        yield f"  Working distance: {framing.distance_mm / 1000:.2f} m from sensor to {framing.target}"
+    marks = "squares" if framing.pinhole_px is None else "pinholes"
+    each = " at each pointing" * (framing.target == "reticle")
+    yield f"  Field coverage:   {framing.coverage:.0%}{each}, with {framing.columns} x {framing.rows} {marks}"
+    if framing.pinhole_px is None:
+        yield f"  Square size:      {framing.spacing_px / 2:.0f} px"
+    else:
+        yield f"  Pinhole size:     {framing.pinhole_px:.2f} px, {framing.spacing_px:.0f} px apart"

@@ -64,6 +64,7 @@ Exposure = Annotated[ExposureSeconds, PlainSerializer(lambda seconds: f"{seconds
 Text = Annotated[str, Field(max_length=2000), BeforeValidator(lambda value: "" if value is None else value)]
 LinePairsPerMm = Annotated[float, Field(gt=0, le=1000)]
 OffsetMicrometres = Annotated[float, Field(ge=-5000, le=5000), BeforeValidator(_offset_um)]
+PlaceCount = Annotated[int, Field(ge=3, le=25)]
 Criterion = Literal["rms", "mtf"]
 # panel: pinholes that fill the frame. chart: printed squares. reticle: a few pinholes, at many pointings.
 Target = Literal["panel", "chart", "reticle"]
@@ -144,6 +145,8 @@ class Protocol(ConfigFile):
     description: Text = ""
     target: Annotated[Target, _ANY_CASE] = "panel"
     panel: PanelChoice | None = None  # None: the bench's
+    # Of a reticle: along the frame's longer side, and its shorter.
+    pointings: tuple[PlaceCount, PlaceCount] = (7, 5)
     focal_lengths_mm: Annotated[tuple[Millimetres, ...], *_LISTED] | None = None  # None: as the lens is set
     apertures: Annotated[tuple[Aperture, ...], *_LISTED]
     iso: int = Field(default=100, ge=6, le=409_600)
@@ -203,22 +206,32 @@ class Protocol(ConfigFile):
                     raise key_error(key, f"The aperture {aperture} is not among the protocol's apertures.")
         if self.focus.each_aperture and self.focus.mode == "keep":
             raise key_error("focus", "each_aperture refocuses, and mode keep forbids it. Remove one of them.")
-        if self.target == "chart":
-            self._suits_the_chart()
+        if objection := self._objection(self.target):
+            raise key_error(*objection)
         if self.stop_at_sd is not None and self.analysis.method == "paper":
             raise key_error("stop_at_sd", "The stop rule needs the default method's uncertainty.")
         return self
 
-    def _suits_the_chart(self) -> None:
-        if self.dark_frames:
-            raise key_error("dark_frames", "A chart needs no dark frames. Remove this key.")
-        if self.analysis.method == "paper":
-            raise key_error("analysis", "The paper's method is for pinholes, and not for a chart.")
-        if (
-            max(self.frames, self.sweep.frames if self.sweep else 0) * len(self.exposures or [0])
-            > MOST_CHART_FRAMES
-        ):
-            raise key_error("frames", f"At most {MOST_CHART_FRAMES} frames of a chart are measured together.")
+    def on_target(self, target: Target) -> "Protocol":
+        """A protocol that names no target is carried out on that of the bench."""
+        if "target" in self.model_fields_set or target == self.target:
+            return self
+        if objection := self._objection(target):
+            raise InputError(f"The protocol {self.name} does not suit this bench's {target}. {objection[1]}")
+        return self.model_copy(update={"target": target})
+
+    def _objection(self, target: Target) -> tuple[str, str] | None:
+        """A key that does not suit the target, and why."""
+        frames = max(self.frames, self.sweep.frames if self.sweep else 0) * len(self.exposures or [0])
+        if target != "panel" and self.analysis.method == "paper":
+            return "analysis", f"The paper's method is for a panel, and not for a {target}."
+        if target == "chart" and self.dark_frames:
+            return "dark_frames", "A chart needs no dark frames. Remove dark_frames."
+        if target == "chart" and frames > MOST_CHART_FRAMES:
+            return "frames", f"At most {MOST_CHART_FRAMES} frames of a chart are measured together."
+        if target == "reticle" and self.stop_at_sd:
+            return "stop_at_sd", "A reticle's sd is known only after its last pointing. Remove stop_at_sd."
+        return None
 
 
 def load_protocol(name_or_path: str | Path, without_limits: bool = False) -> Protocol:

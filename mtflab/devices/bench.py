@@ -9,7 +9,7 @@ from mtflab.config.chart import MOST_SQUARES, Chart
 from mtflab.config.loading import load_yaml
 from mtflab.config.model import ConfigFile, file_folder, key_error
 from mtflab.config.panel import PanelChoice, load_panel
-from mtflab.config.protocol import Target
+from mtflab.config.protocol import Protocol, Target
 from mtflab.config.simulated import Simulation
 from mtflab.core import thin_lens
 from mtflab.core.builtin import builtin_names, find_file
@@ -82,9 +82,17 @@ class Bench(ConfigFile):
     @property
     def usual_target(self) -> Target:
         """Where no protocol names one."""
+        has_head = self.head or (self.simulated and "head" in self.simulated.model_fields_set)
+        if self.panel.collimator_mm or (has_head and self.panel.is_reticle):
+            return "reticle"
         if self.simulated:
             return "chart" if self.simulated.scene.squares_px else "panel"
         return "chart" if self.model_fields_set & {"chart", "panel"} == {"chart"} else "panel"
+
+    def with_protocol(self, protocol: Protocol) -> tuple["Bench", Protocol]:
+        """The bench with the protocol's panel, and the protocol on the bench's target if it names none."""
+        bench = self.model_copy(update={"panel": protocol.panel}) if protocol.panel else self
+        return bench, protocol.on_target(bench.usual_target)
 
     @property
     def printed_chart(self) -> Chart:
@@ -97,9 +105,11 @@ class Bench(ConfigFile):
     def simulated_magnification(self, focal_length_mm: float | None = None) -> float:
         assert self.simulated
         pose, lens = self.simulated.pose, self.simulated.lens
+        own_mm = lens.focal_length_mm if lens else Lens().focal_length_mm
+        if self.panel.collimator_mm:
+            return (focal_length_mm or own_mm) / self.panel.collimator_mm
         if not pose.distance_mm:
             return pose.spacing_px * self.simulated.sensor.pitch_um / 1000 / self.panel.spacing_mm
-        own_mm = lens.focal_length_mm if lens else Lens().focal_length_mm
         return thin_lens.magnification_at(pose.distance_mm / (focal_length_mm or own_mm))
 
     @property

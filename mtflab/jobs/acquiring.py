@@ -66,7 +66,8 @@ def acquire(
     """
     out = Path(out).expanduser()
     has_own_limits = resume and not batch and is_run(out) and bool(read_run(out).header.protocol.limits)
-    recipe, equipment = load_protocol(protocol, without_limits=has_own_limits), load_bench(bench)
+    recipe = load_protocol(protocol, without_limits=has_own_limits)
+    equipment, recipe = load_bench(bench).with_protocol(recipe)
     make_plan(recipe, equipment, None)  # refuses what the bench cannot carry out
 
     from mtflab.devices.unattended import Unattended
@@ -81,8 +82,6 @@ def acquire(
     if recipe.limits and recipe.limits.reference:
         load_mountings((recipe.limits.reference,))  # a fault there must show before the frames are taken
     attendant = attendant or Unattended()
-    if recipe.panel:
-        equipment = equipment.model_copy(update={"panel": recipe.panel})
     labels = Labels(lens_id, operator, note)
     request = Request(recipe, equipment, labels, pixel_pitch, resume, is_builtin(protocol, "protocols"))
     open_devices = partial(open_bench, equipment, attendant, progress)

@@ -88,6 +88,8 @@ def align(
     if period is not None:
         chart = chart.model_copy(update={"period_mm": parse_length(period, "mm")})
     seen = bench_target(chosen_target(target or ("chart" if period else None), setup), holes, chart)
+    if seen.name == "reticle":
+        raise InputError("A reticle needs no alignment. Aim the camera at it, and run `mtflab acquire`.")
     if paths or in_memory:
         stored = discover([*paths, *in_memory], pixel_pitch, progress, reading).frames
         return _align_stored(stored, seen, tolerance, focal_length, progress)

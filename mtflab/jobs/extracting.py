@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from mtflab.aberrations.turning import with_turning
 from mtflab.acquisition.exposure import frame_level
@@ -21,17 +21,15 @@ from mtflab.jobs.analysis.inputs import (
     loose_lenses,
     runs_and_other_files,
 )
-from mtflab.jobs.analysis.labels import Labels
 from mtflab.jobs.analysis.options import BracketOptions, Given, Input, paths_and_frames
 from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.jobs.analysis.published import import_published, published_and_other_files
-from mtflab.jobs.analysis.runs import analyse_run, first_frames, run_options
+from mtflab.jobs.analysis.runs import only_given, run_task
 from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.psf.focus_positions import focus_positions
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pipeline import measure_setting
 from mtflab.results.result import Measurement, Result
-from mtflab.runs.reading import read_run
 
 _SCENE_LEVELS = (0.005, 0.9)  # of the median pixel, as a share of full scale; metering puts it near 0.1
 
@@ -79,7 +77,7 @@ def extract(
     """
     given, (paths, frames) = Given.of(input_options), paths_and_frames(inputs)
     labels, pixel_pitch = given.labels, given.pitch_um
-    chosen = _given(
+    chosen = only_given(
         method=method,
         panel=load_panel(panel) if panel else None,
         channels=given.channels,
@@ -92,7 +90,7 @@ def extract(
         raise InputError("--through-focus is for loose frames. A run's journal says where its sweep was.")
     if bracketing and options.method == "paper":
         raise InputError("--through-focus needs the default method: the paper's cuts off the blur's rim.")
-    tasks = [_run_task(folder, chosen, labels, pixel_pitch, progress) for folder in runs]
+    tasks = [run_task(folder, chosen, given, progress) for folder in runs]
     tasks += [
         Task(lens, partial(import_published, files, options, labels, pixel_pitch, progress))
         for lens, files in published.items()
@@ -102,25 +100,6 @@ def extract(
     )
     tasks += [_lens_task(lens, options, bracketing, progress) for lens in lenses] + refused
     return run_and_publish(tasks, out, progress)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _run_task(
-    folder: Path, chosen: dict[str, Any], labels: Labels, pitch_um: float | None, progress: Progress
-) -> Task:
-    try:
-        run = read_run(folder)
-        if labels.lens_id and run.header.lens_id not in (None, labels.lens_id):
-            raise InputError(f"{folder} records the lens id '{run.header.lens_id}', not '{labels.lens_id}'.")
-        run = replace(run, header=run.header.model_copy(update=_given(**vars(labels), pitch_um=pitch_um)))
-        options = replace(run_options(run), **chosen)
-        analyse = partial(analyse_run, run, None, progress, options)
-        return Task(str(folder), analyse, first_frames(run), run.identity)
-    except InputError as error:
-        return Task.refused(str(folder), error)
 
 
 def _lens_task(

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from mtflab.acquisition.plan import Plan, SensorSize, make_plan
+from mtflab.acquisition.framing import SensorSize
+from mtflab.acquisition.plan import Plan, make_plan
 from mtflab.config.protocol import load_protocol
 from mtflab.core.errors import InputError
 from mtflab.devices.bench import load_bench

@@ -19,8 +19,9 @@ from mtflab.jobs.analysis.bracket_frames import Bracketing, Measure
 from mtflab.jobs.analysis.brackets import bracket_result
 from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.flats import find_flats, require_matches, with_flats, without_flats
-from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses
+from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses, runs_and_other_files
 from mtflab.jobs.analysis.options import BracketOptions, Given, Input, paths_and_frames
+from mtflab.jobs.analysis.runs import only_given, run_task
 from mtflab.jobs.analysis.tasks import run_and_publish
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Measurement, Result
@@ -43,7 +44,7 @@ def edges(
     Parameters
     ----------
     inputs : Frame, path, or a list of them
-        Frames, or folders of frames.
+        Frames, folders of frames, or runs on the chart.
     out : path, optional
         A folder for the result and its report. Several lenses get a subfolder each.
         Without it nothing is written, and `Result.save` can do so later.
@@ -108,10 +109,19 @@ def edges(
             )
         return with_flats(result, lens.group, flats)
 
+    runs, paths = runs_and_other_files(paths)
+    if runs and (
+        bracketing or flats or camera_jpeg or scale != ChartScale() or unit is not FrequencyUnit.LP_MM
+    ):
+        raise InputError("A run's journal says how it was taken. It takes only labels, channels and lp/mm.")
+    chosen = only_given(channels=given.channels, frequencies_lp_mm=None if wanted is None else frequencies)
+    tasks = [run_task(folder, chosen, given, progress) for folder in runs]
     sources: list[Path | FrameInfo] = [*without_flats(paths, flats), *frames]
-    lenses, refused = loose_lenses(sources, given, progress, through_focus=bool(bracketing))
+    lenses, refused = loose_lenses(
+        sources, given, progress, beside_runs=bool(runs), through_focus=bool(bracketing)
+    )
     require_matches([lens.group for lens in lenses], flats)
-    tasks = [lens.task(partial(analyse, lens)) for lens in lenses] + refused
+    tasks += [lens.task(partial(analyse, lens)) for lens in lenses] + refused
     return run_and_publish(tasks, out, progress)
 
 

@@ -87,6 +87,11 @@ def measure_pose(frame: Frame, panel: Panel, focal_length_mm: float | None = Non
     return replace(pose, alike_share=alike_share(lattice.fitted_px[lattice.on_lattice], frame.sensor))
 
 
+def upright_turn(frame: Frame) -> complex:
+    """Multiplies x + i·y on the sensor into right + i·down as the operator sees it."""
+    return _UPRIGHT.get(frame.shot.orientation, 1)
+
+
 class GridView:
     """Marks on a square grid, turned as the operator sees them."""
 
@@ -101,7 +106,7 @@ class GridView:
     ) -> None:
         """`centres_px` are of the `sites` that are `placed`. None is within `margin_px` of the border."""
         self._shot, self._geometry, self._spacing_px = frame.shot, frame.sensor.geometry, spacing_px
-        self.upright, corner_px = _UPRIGHT.get(frame.shot.orientation, 1), self._geometry.corner_px
+        self.upright, corner_px = upright_turn(frame), self._geometry.corner_px
         places = (centres_px - self._geometry.centre_px) @ [1, 1j] * self.upright / corner_px
         self._sites = sites * self.upright
         self.projection = GridProjection.fit(self._sites[placed], places, spacing_px / corner_px)

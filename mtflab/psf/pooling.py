@@ -106,7 +106,8 @@ def _merged(views: Sequence[ReticleView], whole: Averager[HdrMerge], sensor: Sen
     size_px = float(np.quantile(np.concatenate([view.holes.size_px for view in views]), 0.9))
     gaps_px = np.concatenate([gaps(view.holes.xy_px) for view in views])
     radius_px = lattice_radius_px(float(np.quantile(gaps_px, 0.05)), size_px)
-    windows, merged = _Windows(sensor, radius_px, locating_sigma_px(size_px, radius_px)), []
+    windows = _Windows(sensor, radius_px, locating_sigma_px(size_px, radius_px))
+    merged: list[_Merged] = []
     for view in sorted(views, key=lambda one: float(sensor.geometry.polar(*one.holes.xy_px.mean(axis=0))[0])):
         locate = partial(windows.pointing, view)
         averager = Averager(methodcaller("read"), whole.new_merger, lambda _: None, view.darks, locate=locate)

@@ -34,11 +34,10 @@ def star_shapes(psfs: PsfSet, balance: Array) -> StarShapes:
     margin = max(side - side_for(_FITTED_RADII * float(np.quantile(radius_px, 0.9)), 1), 0) // 2
     core = slice(margin, side - margin)
     samples = values[:, core, core], dx[:, core], dy[:, core], radius_px
-    brightest = [part[:_STARS_FOR_BETA] for part in samples]
-    misfits = np.array([_fit_moffat(*brightest, beta=beta)[1] for beta in _BETAS])
+    misfits = np.array([_fit_moffat(beta, *(one[:_STARS_FOR_BETA] for one in samples))[1] for beta in _BETAS])
     # Each star has one vote, so that a galaxy or a double does not choose for all.
     beta = _BETAS[np.sort(np.argmin(misfits, axis=0))[misfits.shape[1] // 2]]
-    widths_px2, misfit = _fit_moffat(*samples, beta=beta)
+    widths_px2, misfit = _fit_moffat(beta, *samples)
 
     # Frames that moved were averaged as they lay. As for a Gaussian, that adds to the squared half width.
     moved_px2 = 2 * np.log(2) * psfs.shift_covariance_px2[stars]
@@ -77,7 +76,7 @@ def _half_flux_radii_px(values: Array, dx: Array, dy: Array) -> Array:
     return radii_px.astype(float)
 
 
-def _fit_moffat(values: Array, dx: Array, dy: Array, radius_px: Array, beta: float) -> tuple[Array, Array]:
+def _fit_moffat(beta: float, values: Array, dx: Array, dy: Array, radius_px: Array) -> tuple[Array, Array]:
     """Gauss-Newton for all stars at once. Gives each one's matrix of squared half widths, (star, 2, 2) with
     x before y, and its misfit, which is infinite if the fit did not settle."""
     count, spread = len(values), 2 ** (1 / beta) - 1

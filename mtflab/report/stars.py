@@ -25,8 +25,9 @@ def frame_sentence(result: Result, cells: dict[str, StarFigures]) -> str:
     on_the_sky = f" ({plus_minus(scale * fwhm.value, scale * fwhm.sd, 'arcsec')})" if scale else ""
     return (
         f"The median of {whole.count} stars has a FWHM of {plus_minus(fwhm.value, fwhm.sd, 'px')}"
-        f"{on_the_sky}, a half-flux radius of {plus_minus(radius.value, radius.sd, 'px')} and an eccentricity of "
-        f"{plus_minus(eccentricity.value, eccentricity.sd)}. Seeing and tracking are included."
+        f"{on_the_sky}, a half-flux radius of {plus_minus(radius.value, radius.sd, 'px')} and an "
+        f"eccentricity of {plus_minus(eccentricity.value, eccentricity.sd)}. Seeing and tracking are "
+        "included."
     )
 
 

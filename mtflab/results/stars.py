@@ -74,7 +74,8 @@ class StarShapes:
         figures = {
             name: StarFigures(
                 counts[name],
-                *map(_size, parts[:2]),
+                _size(parts[0]),
+                _size(parts[1]),
                 _eccentricity(lengths[name]),
                 math.degrees(math.atan2(parts[3].value, parts[2].value)) / 2,
             )

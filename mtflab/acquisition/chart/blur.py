@@ -109,7 +109,7 @@ def _central_edges(frame: Frame) -> _CentralEdges | None:
 
 
 def _profiles(edges: _CentralEdges) -> dict[str, Fits]:
-    fits = {}
+    fits: dict[str, Fits] = {}
     for plane in edges.planes:
         of_all = Fits.of(Projector(plane).profiles(edges.traces, edges.reach_px))
         by_channel = zip(*(np.split(values, len(plane.channels)) for values in of_all), strict=True)

@@ -5,20 +5,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from mtflab.aberrations.bracket_scale import with_hand_sweeps_placed
 from mtflab.aberrations.turning import with_turning
+from mtflab.core.channels import chosen_channels
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import SILENT, Progress
+from mtflab.diagnosis.focal_surface import PEAK_FREQUENCIES_LP_MM
+from mtflab.esfr.pipeline import measure_edges
 from mtflab.frames.decode import read_info
 from mtflab.frames.frame import FrameInfo
 from mtflab.frames.grouping import orientation_notes
+from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.labels import Labels
+from mtflab.jobs.analysis.options import Given
 from mtflab.jobs.analysis.panel_results import panel_result
-from mtflab.jobs.analysis.tasks import measure_each
+from mtflab.jobs.analysis.tasks import Task, measure_each
 from mtflab.jobs.checking import with_verdict
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pipeline import measure_setting
@@ -26,7 +32,7 @@ from mtflab.results.focus import FocusCurve
 from mtflab.results.planned import Planned
 from mtflab.results.remaining_defocus import with_remaining_defocus
 from mtflab.results.result import FrameUse, Measurement, Result
-from mtflab.runs.reading import Run
+from mtflab.runs.reading import Run, read_run
 from mtflab.runs.records import FrameRecord, Setting
 
 _DAMAGED = "It is missing, or no longer matches its checksum."
@@ -46,9 +52,14 @@ def measure_run_setting(
         raise InputError(
             f"No frame of this setting is intact, starting with {run.path(records[0])}. {_DAMAGED}"
         )
-    measurement = measure_setting(
-        frames, options or run_options(run), progress, darks, bool(records[0].focus_steps)
-    )
+    options, is_defocused = options or run_options(run), bool(records[0].focus_steps)
+    if run.header.chart:
+        channels = chosen_channels(options.channels or frames[0].sensor.channels, frames[0].sensor.channels)
+        # Each edge keeps its MTF at these, and a sweep's peaks are found edge by edge.
+        kept = (*options.frequencies_lp_mm, *(PEAK_FREQUENCIES_LP_MM if run.header.protocol.sweep else ()))
+        measurement = measure_edges(frames, channels, kept, progress, is_defocused)
+    else:
+        measurement = measure_setting(frames, options, progress, darks, is_defocused)
     read = {info.path for info in frames}
     lost = [
         FrameUse(run.path(one).name, one.exposure_s, _DAMAGED) for one in records if run.path(one) not in read
@@ -102,6 +113,27 @@ def analyse_run(
     )
 
 
+def run_task(folder: Path, chosen: dict[str, Any], given: Given, progress: Progress) -> Task:
+    """`chosen` are options that the user gave, in place of the journal's."""
+    labels = given.labels
+    try:
+        run = read_run(folder)
+        if labels.lens_id and run.header.lens_id not in (None, labels.lens_id):
+            raise InputError(f"{folder} records the lens id '{run.header.lens_id}', not '{labels.lens_id}'.")
+        if run.header.chart and chosen.keys() & {"method", "panel"}:
+            raise InputError(f"{folder} is a run on the chart, which has no pinholes and one method.")
+        stated = only_given(**vars(labels), pitch_um=given.pitch_um)
+        run = replace(run, header=run.header.model_copy(update=stated))
+        analyse = partial(analyse_run, run, None, progress, replace(run_options(run), **chosen))
+        return Task(str(folder), analyse, first_frames(run), run.identity)
+    except InputError as error:
+        return Task.refused(str(folder), error)
+
+
+def only_given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
 def first_frames(run: Run) -> list[FrameInfo]:
     """The first intact frame of each setting: enough to recognise an earlier result of this run."""
     return list(filter(None, map_ahead(partial(_first_intact, run), run.settings())))
@@ -135,7 +167,13 @@ def _result(
     }
     curves = tuple(_focus_curve(record.curve) for record in run.focus_curves(focal_length_mm))
     measurements = [_with_focus_term(one, curves) for one in measurements]
-    result = panel_result(first.sensor, shot, measurements, options, labels, recipe)
+    if header.chart:
+        scale = ChartScale(header.chart.period_mm)
+        result = chart_result(
+            first.sensor, shot, measurements, options.frequencies_lp_mm, labels, scale, recipe
+        )
+    else:
+        result = panel_result(first.sensor, shot, measurements, options, labels, recipe)
     provenance = replace(result.provenance, focuser=header.focuser, recorded_at=settings[0][0].recorded_at)
     if (distance := run.distance(focal_length_mm)) and not provenance.collimator_mm:
         provenance = replace(provenance, distance_mm=distance.distance_mm, distance_source=distance.source)
@@ -149,8 +187,8 @@ def _result(
             run.visit,
         ),
         focus_curves=curves,
-        notes=(*run.notes(focal_length_mm), *orientation_notes([first])),
-        doubts=(*failures, *run.doubts(focal_length_mm)),
+        notes=(*result.notes, *run.notes(focal_length_mm), *orientation_notes([first])),
+        doubts=(*result.doubts, *failures, *run.doubts(focal_length_mm)),
     )
 
 

@@ -1,0 +1,1 @@
+"""Takes a reticle all over the frame, by turning the camera."""
