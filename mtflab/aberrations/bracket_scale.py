@@ -36,15 +36,17 @@ _ONE_PASS = (
 )
 
 
-def with_hand_sweeps_placed(result: Result) -> Result:
-    """Of a run. Apertures that were focused once share their places, which the widest shows best."""
-    if not (result.provenance.focuser and result.provenance.focuser.by_hand):
+def with_sweeps_placed(result: Result) -> Result:
+    """Of a run by hand or on the chart. Apertures that were focused once share the widest one's places."""
+    by_hand = bool(result.provenance.focuser and result.provenance.focuser.by_hand)
+    if not (by_hand or result.provenance.method == "edges"):
         return result
     swept = sorted((f_number, sweep) for f_number, sweep in sweeps(result).items() if f_number)
     brackets, doubts = [], []
     for f_number, sweep in swept if refocused(result) else swept[:1]:
+        counts = None if by_hand else np.array([one.focus_steps for one in sweep], float)
         try:
-            brackets.append(placed(replace(result, measurements=tuple(sweep)), None, None)[0])
+            brackets.append(placed(replace(result, measurements=tuple(sweep)), counts, None)[0])
         except InputError as error:
             doubts.append(Doubt(Code.SWEEP_UNPLACED, {"cause": str(error)}, f_number, of_sweep=True))
     return replace(result, brackets=tuple(brackets), doubts=(*result.doubts, *doubts))

@@ -39,8 +39,8 @@ def check_target(target: Target, bench: Bench) -> None:
     panel, is_drawn_chart = bench.panel, bool(bench.simulated and bench.simulated.scene.squares_px)
     if target == "reticle" and not panel.is_reticle:
         raise InputError(
-            f"The protocol is for a reticle, and the panel has {panel.columns} x {panel.rows} holes. Describe "
-            "the reticle under `panel` in the bench file."
+            f"The protocol is for a reticle, and the panel has {panel.columns} x {panel.rows} holes. "
+            "Describe the reticle under `panel` in the bench file."
         )
     if bench.simulated and is_drawn_chart != (target == "chart"):
         raise InputError(

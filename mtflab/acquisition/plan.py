@@ -9,6 +9,7 @@ from mtflab.acquisition.framing import Framing, SensorSize, framing_of
 from mtflab.config.protocol import Protocol, SweepSettings
 from mtflab.core.errors import InputError
 from mtflab.core.stops import EXPOSURES_S, WHOLE_STOP_ISOS, f_numbers_from
+from mtflab.core.text import counted
 from mtflab.core.units import format_exposure, format_f_number
 from mtflab.devices.bench import Bench
 from mtflab.devices.interfaces import CameraInfo
@@ -185,7 +186,7 @@ def _aperture_steps(protocol: Protocol, aperture: str, needs_darks: bool) -> lis
             PlannedStep(f"{aperture}: {darks} dark frames of each", 1 + darks * count, darks * sum(listed))
         )
     exposures = ", ".join(map(format_exposure, listed)) or "each exposure"
-    frames = f"{protocol.frames} frames"
+    frames = counted(protocol.frames, "frame")
     if protocol.stop_at_sd:
         frames = f"until the sd is {protocol.stop_at_sd:g}, at most {frames}"
     description = f"{aperture}, ISO {protocol.iso}: {frames} of {exposures}"

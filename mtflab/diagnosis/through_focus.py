@@ -73,8 +73,8 @@ def tilt(surface: FocalSurface) -> Finding:
         text += f" The target's skew made another {with_margin(skew, 'µm')}, which is taken out."
     else:
         text += (
-            " Stars have no skew. Any of a chart or a panel is still in this: taking it out needs a panel, "
-            "or a regular chart's period, and the focal length and µm per step."
+            " Any skew of a chart or a panel is still in this: taking it out needs a panel or a regular "
+            "chart's period, the focal length, and µm per step. Stars have no skew."
         )
     text += " One mounting cannot tell a tilted lens from a tilted mount or sensor."
     return Finding(name, surface.f_number, arrow.is_clear, text, figures)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mtflab
-from mtflab.aberrations.bracket_scale import placed, with_hand_sweeps_placed
+from mtflab.aberrations.bracket_scale import placed, with_sweeps_placed
 from mtflab.config.limits import Limits
 from mtflab.core.doubts import Code
 from mtflab.core.focuser_facts import FocuserFacts
@@ -224,7 +224,7 @@ def test_shims_undo_the_lean_of_the_sensor(swept, cli, tmp_path):
 def test_a_runs_sweep_by_hand_that_cannot_be_placed_gives_no_verdict_and_no_shims(swept):
     provenance = replace(swept.provenance, focuser=FocuserFacts(by_hand=True))
     one_sided = replace(swept, provenance=provenance, measurements=swept.measurements[:5], brackets=())
-    result = with_hand_sweeps_placed(one_sided)
+    result = with_sweeps_placed(one_sided)
     assert Code.SWEEP_UNPLACED in codes(result)
     assert judge(result, Limits(tilt_at_most_um=100)).judgements[0].outcome == "not judged"
     with pytest.raises(mtflab.InputError, match="does not pass through focus"):

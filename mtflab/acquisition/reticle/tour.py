@@ -96,7 +96,11 @@ class Tour:
         if not covered.all():
             self._session.progress.note(f"These places were reached:\n{coverage_map(covered)}")
         cause = "Check the head's travel, and that nothing stands in the way."
-        facts = {"count": int((~covered).sum()), "planned": covered.size, "cause": cause}
+        facts: dict[str, int | str] = {
+            "count": int((~covered).sum()),
+            "planned": covered.size,
+            "cause": cause,
+        }
         for aperture in apertures:
             doubt = Doubt(
                 Code.POINTINGS_MISSED, facts, aperture.f_number, of_sweep=bool(aperture.focus_steps)

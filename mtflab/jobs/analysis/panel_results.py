@@ -26,7 +26,7 @@ def panel_result(
     measurements = checked_holes(measurements, sensor, options.panel.hole_diameter_um)
     magnification = _magnification(sensor, measurements, options)
     distance_mm = None
-    if magnification:
+    if magnification and not options.panel.collimator_mm:
         measurements = [
             _at_working_aperture(_with_projection(one, sensor, shot, magnification), magnification)
             for one in measurements

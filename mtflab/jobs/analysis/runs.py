@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mtflab.aberrations.bracket_scale import with_hand_sweeps_placed
+from mtflab.aberrations.bracket_scale import with_sweeps_placed
 from mtflab.aberrations.turning import with_turning
 from mtflab.core.channels import chosen_channels
 from mtflab.core.doubts import Code, Doubt
@@ -101,7 +101,7 @@ def analyse_run(
             lost[focal_length_mm] = str(error)
             continue
         result = _result(run, chosen, measurements, failures, options)
-        results.append(with_turning(with_hand_sweeps_placed(result)))
+        results.append(with_turning(with_sweeps_placed(result)))
     if not results:
         raise InputError(next(iter(lost.values())))
     doubts = tuple(
