@@ -2,8 +2,8 @@
 
 `python -m benchmarks.brackets [--tuning] [--method extract|edges] [--cache DIR]`
 
-The truth is where the forward model's MTF peaks, at the frequency that the diagnosis states. The chart's skew
-is not measured, so its tilt is scored twice: against the lens's own, and against that plus the skew's.
+The truth is where the forward model's MTF peaks, at the frequency that the diagnosis states. The target is
+skewed, and its skew is measured and taken out.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def analysed(case):
 
 def scored(case):
     """By figure, rows of error, sd and truth in µm. What is not told is NaN."""
-    rows = {name: np.full((2, 3), np.nan) for name in ("tilt", "tilt with the skew", *CURVATURES)}
+    rows = {name: np.full((2, 3), np.nan) for name in ("tilt", *CURVATURES)}
     try:
         result = analysed(case)
     except InputError as error:
@@ -57,7 +57,6 @@ def scored(case):
 
     if arrow:
         rows["tilt"] = against((arrow.right, arrow.down), case.true_tilt_um(frequency))
-        rows["tilt with the skew"] = against((arrow.right, arrow.down), case.true_tilt_um(frequency, True))
     for name, height in zip(CURVATURES, (0.5, reach), strict=True) if reach >= 0.5 else ():
         found = [surface.curvature(direction, [height])[0] for direction in range(2)]
         rows[name] = against(found, case.true_curvature_um(frequency, height))
@@ -69,8 +68,6 @@ def scored(case):
             [case.true_foci_um(20.0, channel=name)[0].mean() for name in ("green", "red", "blue")]
         )
         rows["longitudinal colour"] = against(found, truth - truth[0])[1:]
-    if case.method == "extract":
-        del rows["tilt with the skew"]
     print(f"{case.design}: {len(surface.sweep)} positions, at {frequency:g} lp/mm, to a height of {reach:g}")
     for name, some in rows.items():
         print(f"  {name}:", "; ".join("{2:.1f} µm, error {0:+.1f}, sd {1:.1f}".format(*row) for row in some))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.field_errors import post_fields
 from benchmarks.scoreboard import Scoreboard
 from mtflab import jobs
 from mtflab.diagnosis.skew import skew_deg
@@ -47,16 +48,6 @@ def field_errors(field, truth):
 def curve_errors(curve, truth):
     value, sd = np.array([(one.value, one.sd) for one in curve]).T
     return value - truth, sd
-
-
-def post_fields(board, name, errors, filled):
-    error, sd = np.abs(np.swapaxes(errors, 0, 1))
-    known = np.isfinite(error)
-    board.lower(f"{name}: mean error", error[known].mean(), "MTF", target=0.004)
-    board.lower(f"{name}: mean error of the worst", max(map(np.nanmean, error)), "MTF")
-    board.higher(f"{name}: share within two sd", np.mean(error[known] <= 2 * sd[known]), target=0.9)
-    board.lower(f"{name}: median sd", np.median(sd[known]), "MTF")
-    board.higher(f"{name}: share of the field filled", known.mean(), target=filled)
 
 
 def post_figures(board, name, errors, unit, target):

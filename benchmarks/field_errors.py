@@ -37,3 +37,14 @@ def post_errors(board, name, score, *, mean=None, percentile=None, covered=None,
     # Neither a wide sd nor leaving the hard places empty must pass for accuracy.
     board.lower(f"{name}: median sd", np.median(score.sd[known]), "MTF", target=sd)
     board.higher(f"{name}: share of the field filled", score.reported, target=filled)
+
+
+def post_fields(board, name, errors, filled, mean_error=0.004):
+    """Of several lenses, each with its errors and their sd."""
+    error, sd = np.abs(np.swapaxes(errors, 0, 1))
+    known = np.isfinite(error)
+    board.lower(f"{name}: mean error", error[known].mean(), "MTF", target=mean_error)
+    board.lower(f"{name}: mean error of the worst", max(map(np.nanmean, error)), "MTF")
+    board.higher(f"{name}: share within two sd", np.mean(error[known] <= 2 * sd[known]), target=0.9)
+    board.lower(f"{name}: median sd", np.median(sd[known]), "MTF")
+    board.higher(f"{name}: share of the field filled", known.mean(), target=filled)

@@ -25,6 +25,7 @@ from .jobs import plan as plan
 from .jobs import save as save
 from .jobs import shims as shims
 from .jobs import target as target
+from .jobs import target_advice as target_advice
 from .jobs import to_xarray as to_xarray
 from .jobs import train as train
 from .results.mtf import MtfField as MtfField

@@ -2,18 +2,11 @@
 
 from dataclasses import dataclass
 
+from mtflab.config.panel import USUAL_SPACING_PX
 from mtflab.config.protocol import Target
 from mtflab.core import thin_lens
+from mtflab.core.sensor_size import SensorSize
 from mtflab.devices.bench import Bench
-
-RETICLE_SPACING_PX = 100  # room for a fast lens's halo, and nine holes still share one place in the field
-
-
-@dataclass(frozen=True)
-class SensorSize:
-    width_px: int = 8688
-    height_px: int = 5792
-    pitch_um: float = 4.14
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ def framing_of(target: Target, bench: Bench, sensor: SensorSize, focal_length_mm
         magnification = focal_length_mm / collimator_mm
     else:
         filling_px = max(sensor.width_px / grid.columns, sensor.height_px / grid.rows)
-        magnification = (RETICLE_SPACING_PX if target == "reticle" else filling_px) * pitch_mm / spacing_mm
+        magnification = (USUAL_SPACING_PX if target == "reticle" else filling_px) * pitch_mm / spacing_mm
     spacing_px = spacing_mm * magnification / pitch_mm
     across, down = sensor.width_px / spacing_px, sensor.height_px / spacing_px
     return Framing(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from mtflab.acquisition import feasibility
 from mtflab.acquisition.apertures import match_apertures
-from mtflab.acquisition.framing import Framing, SensorSize, framing_of
+from mtflab.acquisition.framing import Framing, framing_of
 from mtflab.config.protocol import Protocol, SweepSettings
 from mtflab.core.errors import InputError
+from mtflab.core.sensor_size import SensorSize
 from mtflab.core.stops import EXPOSURES_S, WHOLE_STOP_ISOS, f_numbers_from
 from mtflab.core.text import counted
 from mtflab.core.units import format_exposure, format_f_number

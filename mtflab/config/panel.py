@@ -18,6 +18,9 @@ from mtflab.core.builtin import find_file
 
 DEFAULT_PANEL = "bauer2018"
 MOST_RETICLE_HOLES = 121  # a grid with more has enough to be measured as a panel is, at each pointing
+# As the paper's panel images: a hole that costs little to divide out, and room for a fast lens's halo.
+USUAL_HOLE_PX, USUAL_SPACING_PX = 0.65, 108
+DOTS_FOR_EVEN_HOLES = 8  # of the printer, across a hole
 PATCH_HOLES = 3  # along each side of an opaque patch
 # From the middle, in holes: near enough for a frame that sees only 22 x 15 of them. All are clear of the
 # axis, and of the diagonals along which charts are drawn.

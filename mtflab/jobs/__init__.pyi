@@ -19,5 +19,6 @@ from .shimming import shims as shims
 from .single_edge import edge_sfr as edge_sfr
 from .slanted_edges import edges as edges
 from .stacking import to_xarray as to_xarray
+from .target_choosing import target_advice as target_advice
 from .target_drawing import target as target
 from .training import train as train

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtflab.config.chart import LEAST_SQUARE_PX, MOST_DOT_PX
-from mtflab.config.panel import PATCH_HOLES, Panel
+from mtflab.config.panel import DOTS_FOR_EVEN_HOLES, PATCH_HOLES, Panel
 from mtflab.core import thin_lens
 from mtflab.core.errors import InputError
 from mtflab.optics import joshi
@@ -14,7 +14,7 @@ from mtflab.targets.drawing import Stamps
 MOST_SHAPES = 250_000
 _PERIOD_RANGE_PX = (40, 400)  # within what the estimator is trained on
 _MOST_HOLE_PX = 1.0
-_FEWEST_DOTS_PER_HOLE, _DOTS_FOR_EVEN_HOLES = 2, 8
+_FEWEST_DOTS_PER_HOLE = 2
 _FEWEST_SQUARES = 4  # along the shorter side
 # Slants from the pixel grid that meet it at many phases in every colour, even if the camera is 1° off level.
 _GOOD_SLANTS_DEG = np.array([5.0, 8.0, 11.5, 16.2, 21.0, 23.8, 29.5, 31.5, 36.0, 40.0])
@@ -122,14 +122,14 @@ def _coverage(width_mm: float, height_mm: float, magnification: float) -> str:
 def pinhole_chart(panel: Panel, viewing: Viewing, patches: bool = True) -> PrintedChart:
     _check_count(panel.columns * panel.rows)
     dots = panel.hole_diameter_um / viewing.dot_um
-    good_dpi = f"{_DOTS_FOR_EVEN_HOLES * 25400 / panel.hole_diameter_um:.0f} dpi"
+    good_dpi = f"{DOTS_FOR_EVEN_HOLES * 25400 / panel.hole_diameter_um:.0f} dpi"
     if dots < _FEWEST_DOTS_PER_HOLE:
         raise InputError(
             f"At {viewing.dpi:g} dpi a printer cannot draw holes of {panel.hole_diameter_um:g} µm. "
             f"Have the film made at {good_dpi} or more."
         )
     advice = ["Have it made on opaque film, and cover the clear margin: it would flare."]
-    if dots < _DOTS_FOR_EVEN_HOLES:
+    if dots < DOTS_FOR_EVEN_HOLES:
         advice.append(
             f"A hole is only {dots:.1f} dots wide, so their sizes will vary. Prefer {good_dpi} or more."
         )

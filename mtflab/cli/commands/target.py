@@ -6,15 +6,19 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from mtflab.core.errors import InputError
+
 
 def target(
-    out: Annotated[Path, Option("--out", metavar="FILE", help="A .pdf or .svg file to write.")],
     kind: Annotated[
         str,
         Argument(
-            metavar="KIND", help="joshi for `estimate`, squares for `edges`, or pinholes for the panel."
+            metavar="KIND",
+            help="joshi for `estimate`, squares for `edges`, or pinholes for a panel or a reticle. Or "
+            "advice, to learn which suits your lenses and your room.",
         ),
     ] = "joshi",
+    out: Annotated[Path | None, Option("--out", metavar="FILE", help="A .pdf or .svg file to write.")] = None,
     size: Annotated[
         str | None,
         Option(metavar="PAPER", help="Of the whole pattern: A0-A4, or 900x600 in mm.  [default: A1]"),
@@ -41,12 +45,42 @@ def target(
     focal_length: Annotated[
         float | None, Option(metavar="MM", help="The lens's, to state distances in metres.")
     ] = None,
+    lens: Annotated[
+        list[str] | None,
+        Option("--lens", metavar="LENS", help="For advice, once for each lens: 50, 400/5.6 or 24-70/2.8."),
+    ] = None,
+    room: Annotated[
+        str | None, Option(metavar="LENGTH", help="For advice: its free length, such as 6m.")
+    ] = None,
+    sensor: Annotated[
+        str | None, Option(metavar="WxH", help="For advice: the camera's pixels.  [default: 8688x5792]")
+    ] = None,
+    magnification: Annotated[
+        str | None, Option(metavar="RATIO", help="For advice on a close-up, such as 1:1.")
+    ] = None,
 ) -> None:
-    """Write a test chart at true scale, as PDF or SVG."""
+    """Write a test chart at true scale, as PDF or SVG, or say which target suits."""
+    from mtflab import jobs
     from mtflab.cli.terminal import console
-    from mtflab.jobs import target_drawing
 
-    written = target_drawing.target(
+    if kind.lower() == "advice":
+        from mtflab.cli.target_advice import advice_lines
+
+        if out or not room:
+            raise InputError(
+                "Advice takes --lens and --room, as in --lens 50/1.8 --room 6m, and writes no file."
+            )
+        lenses = lens or ([focal_length] if focal_length else [])
+        advice = jobs.target_advice(
+            lenses, room, sensor=sensor, pixel_pitch=pixel_pitch, magnification=magnification
+        )
+        console().print("\n".join(advice_lines(advice)))
+        return
+    if lens or room or sensor or magnification:
+        raise InputError("--lens, --room, --sensor and --magnification are for `mtflab target advice`.")
+    if out is None:
+        raise InputError("Give --out, with a .pdf or .svg file to write.")
+    written = jobs.target(
         kind,
         out,
         size=size,
