@@ -92,8 +92,7 @@ class ReticleCase:
 
     def image_per_s(self, number, streak_px=(0.0, 0.0)):
         """The noiseless mosaic of one pointing."""
-        pose = self.settings.pose.model_copy(update={"turn_deg": tuple(self.turns_deg[number])})
-        rig = Rig(self.settings.model_copy(update={"pose": pose}), self.panel)
+        rig = self.rig.turned(tuple(self.turns_deg[number]))
         upset = replace(disturbance(self.settings.faults, self.seed, 0, 1.0), streak_px=streak_px)
         return rig.image(self.imager(rig), upset)
 

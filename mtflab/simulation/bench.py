@@ -166,7 +166,9 @@ class SimulatedBench:
         self._turn_to(turn_deg.clip(-self.rig.settings.head.reach_deg, self.rig.settings.head.reach_deg))
 
     def _turn_to(self, turn_deg: Array) -> None:
-        self._move_to(self.rig.settings.pose.model_copy(update={"turn_deg": tuple(turn_deg.tolist())}))
+        self.rig = self.rig.turned(tuple(turn_deg.tolist()))
+        self.state.pose = self.rig.settings.pose
+        self._store()
 
     def _move_to(self, pose: CameraPose) -> None:
         self.state.pose = pose

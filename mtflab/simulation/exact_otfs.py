@@ -10,13 +10,15 @@ from mtflab.core.fourier import phasors
 from mtflab.optics.imager import Imager
 
 _HEIGHTS = 73  # four for each step of a usual design
-_DENSITY = 1.5
 
 
 class ExactOtfs:
     """As `Imager.otf`. A centred lens is traced along one radius, and its PSFs are turned into place."""
 
-    def __init__(self, imager: Imager, channel: str, size_px: int, oversampling: int) -> None:
+    def __init__(
+        self, imager: Imager, channel: str, size_px: int, oversampling: int, ray_density: float
+    ) -> None:
+        self._ray_density = ray_density
         self._imager, self._channel, self._size_px, self._oversampling = (
             imager,
             channel,
@@ -63,7 +65,9 @@ class ExactOtfs:
         return self._along_radius[step]
 
     def _traced(self, x_px: float, y_px: float) -> Array:
-        otf = self._lens_alone.otf(x_px, y_px, self._size_px, self._channel, self._oversampling, _DENSITY)
+        otf = self._lens_alone.otf(
+            x_px, y_px, self._size_px, self._channel, self._oversampling, self._ray_density
+        )
         return fft.irfft2(otf * self._taper).astype(np.float32)
 
 

@@ -104,7 +104,7 @@ def field_otfs(
 ) -> FieldOtfs | OwnOtfs:
     """Each times `factor`. Interpolated from Chebyshev nodes, unless the places are fewer than those."""
     if isinstance(imager.lens, TracedLens) and detail is DETAILS["exact"]:
-        exact = ExactOtfs(imager, channel, window.size_px, window.bands)
+        exact = ExactOtfs(imager, channel, window.size_px, window.bands, detail.ray_density)
         return OwnOtfs(exact, np.column_stack([x_px, y_px]), window, factor)
     width_px, height_px = imager.sensor.width_px, imager.sensor.height_px
     x_px, y_px = x_px.clip(0, width_px - 1), y_px.clip(0, height_px - 1)

@@ -56,6 +56,13 @@ class Rig:
         }
         return Rig(self.settings.model_copy(update=changes), self.panel)
 
+    def turned(self, turn_deg: tuple[float, float]) -> "Rig":
+        """On its head, which leaves the best focus as it is."""
+        pose = self.settings.pose.model_copy(update={"turn_deg": turn_deg})
+        rig = Rig(self.settings.model_copy(update={"pose": pose}), self.panel)
+        rig.best_focus_um = self.best_focus_um
+        return rig
+
     @property
     def camera_model(self) -> str:
         return f"Simulated {self.sensor.width_px}x{self.sensor.height_px}"
@@ -128,7 +135,9 @@ class Rig:
                 period_px * np.exp(self._growth(imager)),
                 self.settings.scene.squares_turn_deg,
             )
-            return _squares_per_s(imager, period_px, upset.streak_px, self.view, turn_deg) * np.float32(light)
+            is_draft = self.settings.detail == "draft"
+            chart = _squares_per_s(imager, period_px, upset.streak_px, self.view, turn_deg, is_draft)
+            return chart * np.float32(light)
         renderer = self.renderer(imager)
         sources = renderer.sources
         flux = sources.flux_per_s * upset.light(sources.y_px / self.sensor.height_px)

@@ -11,6 +11,7 @@ from mtflab.core.fourier import phasors
 from mtflab.frames.frame import Sensor
 from mtflab.optics.imager import Imager
 from mtflab.simulation.exact_otfs import ExactOtfs
+from mtflab.simulation.field_otfs import DETAILS
 from mtflab.simulation.rendering import CHANNEL_GAINS, add_patch, choose_window
 from mtflab.simulation.scenes import ROOM_RATE
 from mtflab.simulation.sources import PanelView
@@ -42,10 +43,12 @@ def squares_per_s(
     streak_px: tuple[float, float] = (0.0, 0.0),
     view: PanelView | None = None,
     turn_deg: float | None = None,
+    is_draft: bool = False,
 ) -> Array:
     """The noiseless float32 mosaic of one second. Distortion moves the squares, and does not bend them.
 
-    Without a `view` the camera is square to the chart. With `turn_deg` all squares are turned alike.
+    Without a `view` the camera is square to the chart. With `turn_deg` all squares are turned alike. A draft
+    blurs a whole square by the OTF of its middle, from fewer rays.
     """
     squares = _squares(imager, period_px, view, turn_deg)
     diagonal_px = max((abs(one.across + way * one.down) for one in squares for way in (1, -1)), default=0)
@@ -57,20 +60,24 @@ def squares_per_s(
     streak = np.sinc(fx * streak_px[0] + fy * streak_px[1])
     image = np.empty((model.height_px, model.width_px), np.float32)
     for channel in sensor.channels:
-        otfs, darkness = ExactOtfs(imager, channel, psf_px, _OVERSAMPLING), np.zeros_like(image)
+        otfs = ExactOtfs(
+            imager, channel, psf_px, _OVERSAMPLING, DETAILS["draft" if is_draft else "exact"].ray_density
+        )
+        darkness = np.zeros_like(image)
         for middle, across, down in squares:
             square = np.sinc(fx * across.real + fy * across.imag) * np.sinc(fx * down.real + fy * down.imag)
             square *= streak * _OVERSAMPLING**2 * (across.conjugate() * down).imag
             corner = complex(round(middle.real), round(middle.imag)) - (1 + 1j) * (size_px // 2)
             offsets = np.arange(size_px) + 1j * np.arange(size_px)[:, None] + (corner - middle)
             patch = np.zeros((size_px, size_px), np.float32)
-            for side, quarter in zip((across, down, -across, -down), (1, 1j, -1, -1j), strict=True):
+            sides = {0j: 0j} if is_draft else {1: across, 1j: down, -1: -across, -1j: -down}
+            for quarter, side in sides.items():
                 place = middle + side / 2
                 shift = complex(*imager.lateral_shift_px(place.real, place.imag, channel)) + middle - corner
                 spectrum = otfs.at(place.real, place.imag, size_px) * square
                 spectrum *= phasors(fx * shift.real) * phasors(fy * shift.imag)
                 blurred = fft.irfft2(spectrum)[::_OVERSAMPLING, ::_OVERSAMPLING]
-                patch += blurred * _share(offsets / (quarter * across / 2))
+                patch += blurred if is_draft else blurred * _share(offsets / (quarter * across / 2))
             add_patch(darkness, patch, int(corner.real), int(corner.imag))
         for site in sensor.site_slices(channel):
             image[site] = CHANNEL_GAINS[channel] * (1 - (1 - _INK) * darkness[site])
