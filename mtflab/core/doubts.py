@@ -321,7 +321,7 @@ class Code(enum.StrEnum):
         Effect.UNCHECKED,
         "Light was counted to about {reach_px} px from each {source}, so haze was not judged: a fogged "
         "lens would read as a clean one.",
-        "To measure haze, tape a few opaque patches on the pinhole panel, as the bench guide shows.",
+        "To measure haze, use a pinhole panel with a few opaque patches, as the bench guide shows.",
     )
 
     # Photographs.
