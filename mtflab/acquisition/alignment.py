@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, field
 from mtflab.acquisition.pixel_grid import roll_off_the_grid_deg
 from mtflab.acquisition.targets import BenchTarget
 from mtflab.core.errors import DeviceError
+from mtflab.core.margins import margin
 from mtflab.core.progress import Progress
 from mtflab.devices.interfaces import BenchAutomation, CameraMoves, Operator
 from mtflab.frames.frame import Frame
@@ -96,8 +97,9 @@ class Alignment:
     def lines(self) -> Iterator[str]:
         pose, skew, name = self.pose, self.pose.skew, self.target.name
         if skew:
-            yield f"Yaw       {_way(skew.yaw_deg, 'right', 'left', '.2f', '°')} (± {skew.yaw_sd_deg:.2f}°)"
-            yield f"Pitch     {_way(skew.pitch_deg, 'up', 'down', '.2f', '°')} (± {skew.pitch_sd_deg:.2f}°)"
+            yaw, pitch = (margin([sd], 2) for sd in (skew.yaw_sd_deg, skew.pitch_sd_deg))
+            yield f"Yaw       {_way(skew.yaw_deg, 'right', 'left', '.2f', '°')} ({yaw}°)"
+            yield f"Pitch     {_way(skew.pitch_deg, 'up', 'down', '.2f', '°')} ({pitch}°)"
         yield f"Roll      {_way(pose.roll_deg, 'clockwise', 'anticlockwise', '.2f', '°')}"
         aims = [
             _way(aim_mm, *ways, ".0f", " mm")
@@ -107,7 +109,7 @@ class Alignment:
         centring = f"aimed {' and '.join(aims)} from the {name}'s centre"
         yield f"Centring  {centring if aims else f'not needed: no edge of the {name} is in view'}"
         scale = f"magnification 1:{1 / pose.magnification:.1f}, from {pose.point_count} {self.target.marks}"
-        distance = f"{skew.distance_mm:.0f} mm (± {skew.distance_sd_mm:.0f} mm)" if skew else "unknown"
+        distance = f"{skew.distance_mm:.0f} mm ({margin([skew.distance_sd_mm], 0)} mm)" if skew else "unknown"
         yield f"Distance  {distance}; {scale}"
         yield from self.moves
         if self.doubt:

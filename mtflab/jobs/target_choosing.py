@@ -64,9 +64,9 @@ def _ends(lens: str) -> list[tuple[float, float]]:
     """Focal length and f-number, at each end of a zoom."""
     if not (match := _LENS.fullmatch("".join(lens.lower().split()))):
         raise InputError(f"'{lens}' is not a lens. Write it like 50, 400/5.6 or 24-70/2.8.")
-    short, long, wide, slow = (one and float(one.replace(",", ".")) for one in match.groups())
-    wide = _USUAL_F_NUMBER if wide is None else wide
-    ends = [(short, wide), (short if long is None else long, wide if slow is None else slow)]
+    short, long, wide, slow = (one and one.replace(",", ".") for one in match.groups())
+    wide = wide or _USUAL_F_NUMBER
+    ends = [(float(short), float(wide)), (float(long or short), float(slow or wide))]
     for focal_length_mm, f_number in ends:
         _require("A focal length, in mm,", focal_length_mm, _FOCAL_LENGTHS_MM)
         _require("An f-number", f_number, _F_NUMBERS)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from mtflab.acquisition.alignment import check_alignment, guide, judge
+from mtflab.acquisition.targets import PanelTarget
 from mtflab.core.progress import Progress
 from mtflab.devices.unattended import Unattended
 from mtflab.frames.frame import Shot
@@ -48,7 +49,9 @@ class Technician(Progress):
         pan, tilt, roll = np.tan(np.radians(list(self.turn_deg.values())))
         away_mm = OBJECT_MM - closer
         target = (right + away_mm * pan, up + away_mm * tilt)
-        return judge(photograph((right, up), target, (roll, 1), away=away_mm / OBJECT_MM), SMALL_PANEL)
+        return judge(
+            photograph((right, up), target, (roll, 1), away=away_mm / OBJECT_MM), PanelTarget(SMALL_PANEL)
+        )
 
 
 def test_following_the_advice_squares_and_centres_the_camera():
@@ -67,8 +70,11 @@ def test_with_nobody_there_one_look_is_all():
 
 
 def test_a_run_is_held_up_by_skew_alone():
-    assert check_alignment(photograph((50, 0), (47, 0), top=(0.1, 1)), SMALL_PANEL).complaint is None
-    complaint = check_alignment(photograph((20, 0)), SMALL_PANEL).complaint
+    assert (
+        check_alignment(photograph((50, 0), (47, 0), top=(0.1, 1)), PanelTarget(SMALL_PANEL)).complaint
+        is None
+    )
+    complaint = check_alignment(photograph((20, 0)), PanelTarget(SMALL_PANEL)).complaint
     assert re.search(
         r"1\.6° from square.*Pan the camera 1\.6\d° right\. Slide the camera 2\d mm left", complaint
     )
@@ -76,20 +82,20 @@ def test_a_run_is_held_up_by_skew_alone():
 
 def test_stars_cannot_be_checked(tmp_path):
     bench = small_bench(scene={"stars": 80})
-    assert check_alignment(well_exposed_frame(bench, tmp_path), bench.rig.panel) is None
+    assert check_alignment(well_exposed_frame(bench, tmp_path), PanelTarget(bench.rig.panel)) is None
 
 
 def test_a_narrow_view_is_not_called_aligned(tmp_path):
     bench = small_bench(lens={"focal_length_mm": 100})
-    alignment = judge(well_exposed_frame(bench, tmp_path), bench.rig.panel)
+    alignment = judge(well_exposed_frame(bench, tmp_path), PanelTarget(bench.rig.panel))
     assert not alignment.is_aligned and not alignment.moves
     assert "too narrow" in alignment.doubt
 
 
 def test_an_unknown_focal_length_is_not_called_aligned():
     frame = photograph(away=0.75)
-    assert judge(frame, SMALL_PANEL, tolerance_deg=0.5).is_aligned
-    assert not judge(replace(frame, shot=Shot()), SMALL_PANEL, tolerance_deg=0.5).is_aligned
+    assert judge(frame, PanelTarget(SMALL_PANEL), tolerance_deg=0.5).is_aligned
+    assert not judge(replace(frame, shot=Shot()), PanelTarget(SMALL_PANEL), tolerance_deg=0.5).is_aligned
 
 
 @pytest.mark.parametrize(("yaw_deg", "status", "words"), [(0, 0, "Aligned"), (1.5, 1, "° left.")])
@@ -126,7 +132,7 @@ def test_aligning_can_be_rehearsed_and_says_when_nothing_was_moved(idle):
         Notes(),
     )
     devices = bench.devices(Script(*["again"] * (1 if idle else 4)))
-    assert align_devices(devices, bench.rig.panel, 0.3, progress=notes).is_aligned != idle
+    assert align_devices(devices, PanelTarget(bench.rig.panel), 0.3, progress=notes).is_aligned != idle
     assert any("Nothing has changed" in text for text in notes.texts) == idle
     pose = bench.rig.settings.pose
     assert (abs(pose.yaw_deg) < 0.35 and abs(pose.pitch_deg) < 0.35 and abs(pose.roll_deg) < 1) != idle
@@ -136,6 +142,8 @@ def test_aligning_rolls_a_lattice_off_the_pixel_grid():
     bench = small_bench(
         pose={"spacing_px": 40, "roll_deg": 0}, lens={"distortion_percent": 0, "spherical_um": 0}
     )
-    aligned = align_devices(bench.devices(Script(*["again"] * 3)), bench.rig.panel, 0.3, progress=Notes())
+    aligned = align_devices(
+        bench.devices(Script(*["again"] * 3)), PanelTarget(bench.rig.panel), 0.3, progress=Notes()
+    )
     assert aligned.is_aligned
     assert 0.4 < abs(bench.rig.settings.pose.roll_deg) < 1

@@ -38,7 +38,7 @@ def test_a_run_focuses_sweeps_and_gives_the_tilt_in_micrometres(tmp_path):
     at_best = truth_of(bench).imager(lens_steps=0).mtf(389.5, 329.5, [30], "mono")
     assert result.field().at(389.5, 329.5, [30]).value == pytest.approx(at_best, abs=0.015)
     tilt = diagnose(result).named("tilt")
-    assert tilt.figures["size_um"].value == pytest.approx(20, abs=5)
+    assert tilt.figures["at_corner_um"].value == pytest.approx(20, abs=5)
     assert "skew made another" in tilt.text
     with pytest.raises(InputError, match="journal says how it was taken"):
         mtflab.edges(tmp_path / "run", period=40)

@@ -4,6 +4,7 @@ import pytest
 
 from mtflab.acquisition.alignment import guide, judge
 from mtflab.acquisition.live_alignment import RoughLooks
+from mtflab.acquisition.targets import PanelTarget
 from mtflab.core.errors import DeviceError
 from tests.acquisition.test_alignment import Technician
 from tests.points.test_pose import OBJECT_MM, SMALL_PANEL, photograph
@@ -46,7 +47,7 @@ class Tripod(Technician):
         ].tobytes()
 
     def align(self):
-        looks = RoughLooks(self.take, lambda frame: judge(frame, SMALL_PANEL), self, self)
+        looks = RoughLooks(self.take, lambda frame: judge(frame, PanelTarget(SMALL_PANEL)), self, self)
         assert guide(looks.look, self, self).moves == []
         assert list(self.turn_deg.values())[:2] == pytest.approx([0, 0], abs=0.2)
 

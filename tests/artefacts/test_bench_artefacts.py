@@ -159,7 +159,7 @@ def test_a_halo_that_reaches_far_past_the_patches_is_covered(shoot, faults):
 def test_the_terminal_states_the_glare_or_how_far_light_was_counted(shoot, cli, tmp_path):
     hazy, bare = (shoot(scene={"patches": one}, faults={"haze": 0.2, "haze_px": 25}) for one in (True, False))
     assert re.search(
-        r"veiling glare of (19|20)\.\d%", cli("extract", hazy.folder, "--out", tmp_path / "a").text
+        r"Veiling glare is (19|20)\.\d ± ", cli("extract", hazy.folder, "--out", tmp_path / "a").text
     )
     bare.result()
     assert "counted to about 20 px" in cli("check", f"{bare.folder}-out", "--limits", "starter").text

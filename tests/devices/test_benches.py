@@ -150,7 +150,7 @@ from contextlib import nullcontext
 from typing import Literal
 from mtflab.core.focuser_facts import FocuserFacts
 from mtflab.devices.driver import FocuserDriver
-from mtflab.devices.findings import Finding
+from mtflab.devices.findings import DeviceFinding
 
 class Stage(FocuserDriver):
     driver: Literal["stage"] = "stage"
@@ -160,7 +160,7 @@ class Stage(FocuserDriver):
         return nullcontext(type("Open", (), {"facts": FocuserFacts(self.pitch_mm)}))
 
     def check(self, context):
-        return [Finding("Stage", "ok", "Parked.")]
+        return [DeviceFinding("Stage", "ok", "Parked.")]
 """
 USING_IT = """
 import sys

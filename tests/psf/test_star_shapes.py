@@ -44,15 +44,21 @@ def test_drift_between_frames_is_not_taken_for_the_stars_shape():
     assert whole.eccentricity.value < min(2 * whole.eccentricity.sd, 0.25)
 
 
-def test_the_wide_side_is_found_where_it_lies_and_fails_a_limit(lopsided):
+def test_the_wide_side_is_found_where_it_lies(lopsided):
     cells, finding = cells_of(lopsided), diagnose(lopsided).named("star shapes")
     assert [cells[name].fwhm_px.value for name in ("left", "top", "right")] == pytest.approx(
         [2.4, 2.4, 1.4 * 2.4], rel=0.03
     )
     assert finding.found and " right, stars are" in finding.text
-    (checked,) = mtflab.check(lopsided, Limits(diagnosis={"figure": "fwhm", "at_most": "3 px"}))
-    outcomes = {one.figure.place: one.outcome for one in checked.verdict.judgements}
-    assert outcomes == {"centre": "pass", "corners": "fail"}
+
+
+def test_a_wide_corner_fails_a_limit_unless_every_star_is_trailed(lopsided):
+    def outcomes(result):
+        (checked,) = mtflab.check(result, Limits(diagnosis={"figure": "fwhm", "at_most": "3 px"}))
+        return {one.figure.place: one.outcome for one in checked.verdict.judgements}
+
+    assert outcomes(MoffatSky(2.4, growth=0.4).measured()) == {"centre": "pass", "corners": "fail"}
+    assert set(outcomes(lopsided).values()) == {"not judged"}
 
 
 def test_the_figures_reach_the_summary_the_report_and_the_exports(lopsided, tmp_path):

@@ -70,7 +70,7 @@ def target(
             raise InputError(
                 "Advice takes --lens and --room, as in --lens 50/1.8 --room 6m, and writes no file."
             )
-        lenses = lens or ([focal_length] if focal_length else [])
+        lenses = lens or ([f"{focal_length:g}"] if focal_length else [])
         advice = jobs.target_advice(
             lenses, room, sensor=sensor, pixel_pitch=pixel_pitch, magnification=magnification
         )
