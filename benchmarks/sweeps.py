@@ -46,14 +46,14 @@ def swept(seed, drive, operator=None):
         opened = nullcontext(bench.devices(operator or Unattended()))
         (result,) = run_protocol(Request(PROTOCOL, setup), Path(folder), lambda: opened, SILENT)
         surface = focal_surfaces(result)[0]
-        arrow, truth = tilt_of(surface), truth_of(bench, surface.frequency_lp_mm)[0]
+        tilt_vector, truth = tilt_of(surface), truth_of(bench, surface.frequency_lp_mm)[0]
     loss = centre_mtf(bench, best_steps(bench)) - centre_mtf(bench)
-    if arrow is None or surface.scale is None:
+    if tilt_vector is None or surface.scale is None:
         print(f"seed {seed}: no tilt", flush=True)
         return [np.nan] * 4 + [loss, bench.state.frames]
     errors_um, sds_um = (
-        [arrow.right.value - truth.real, arrow.down.value - truth.imag],
-        [arrow.right.sd, arrow.down.sd],
+        [tilt_vector.right.value - truth.real, tilt_vector.down.value - truth.imag],
+        [tilt_vector.right.sd, tilt_vector.down.sd],
     )
     print(
         f"seed {seed}, f/{f_number:g}: {len(result.measurements)} places, {bench.state.frames} frames; tilt "

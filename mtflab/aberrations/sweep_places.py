@@ -1,7 +1,7 @@
 """Where each frame of a sweep was really taken, by its blur. The drive's count is only a hint.
 
 Whatever its aberrations, a spot's mean square radius is a parabola in defocus. That places the frames on the
-flanks. Near the vertex it is flat, and there three straight lines help: the panel's size, which breathes with
+slopes. Near the vertex it is flat, and there three straight lines help: the panel's size, which breathes with
 focus, and the mean square radii of red and of blue, less that of green.
 """
 

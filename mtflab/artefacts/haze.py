@@ -27,7 +27,7 @@ _DIP_STEPS, _FAINTEST = 32, 1e-3  # in a spacing, and the least amount that is d
 
 
 @dataclass(frozen=True)
-class Dip:
+class PatchShadow:
     """How much darker the ground is, in and about one patch, than it would be without it."""
 
     depth: Array  # (row, column), in steps of the lattice
@@ -59,7 +59,7 @@ class GroundLight:
     leakage: float
     leakage_sd: float
     rest: float  # the level on the patches that is neither
-    dips: tuple["Dip", ...]
+    dips: tuple["PatchShadow", ...]
 
 
 def part_ground(panel: PatchedPanel, levels: Array, noise_sd: Array, flux: Array) -> GroundLight:
@@ -112,7 +112,7 @@ def part_ground(panel: PatchedPanel, levels: Array, noise_sd: Array, flux: Array
 
 def _dip(
     panel: PatchedPanel, number: int, amounts: Array, light_at: Callable[[Array], Array], misses: Array
-) -> Dip:
+) -> PatchShadow:
     """A patch is taken as a rectangle. The probes that straddle its sides say where the tape ends."""
     holes, own, leakage = panel.sites[panel.patch_at == number], panel.probe_patch == number, amounts[-1]
     light = float(light_at(holes).mean())
@@ -145,7 +145,7 @@ def _dip(
     to_px = np.linalg.lstsq(np.column_stack([steps, np.ones(len(steps))]), panel.probes_px[own], rcond=None)[
         0
     ].T
-    return Dip((light * (depth + leakage * np.outer(*tape[::-1]))).astype(np.float32), to_px)
+    return PatchShadow((light * (depth + leakage * np.outer(*tape[::-1]))).astype(np.float32), to_px)
 
 
 def _straddling(misses: Array, step: float) -> float:

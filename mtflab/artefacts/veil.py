@@ -21,7 +21,7 @@ _GAIN_ERROR = 0.1  # of the ratio between two exposures, where it comes from the
 _TAILS_IN_GAP = 16.52 / (2 * np.pi)
 
 
-class Counted(NamedTuple):
+class CountedLight(NamedTuple):
     """The light that the mean point was given in one channel, and two parts of it that reach the gaps."""
 
     light: float
@@ -88,7 +88,7 @@ class Veil:
             1 + own * np.clip(self._gain / gains - 1, -3 * _GAIN_ERROR, 3 * _GAIN_ERROR)
         ).tolist()
 
-    def glare(self, counted: Mapping[str, Counted], brightness: Array, hole_per_spacing: float) -> Glare:
+    def glare(self, counted: Mapping[str, CountedLight], brightness: Array, hole_per_spacing: float) -> Glare:
         channels, spacing_px = self._sensor.channels, self._panel.spacing_px
         light, tail_px, halo = np.transpose([counted[channel] for channel in channels])
         ground = self._parted(light / np.mean(self._scales or 1), brightness)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+AXIAL_COMA_KEY = "flare_um"  # its name in summary.json, which stays
+
 
 @dataclass(frozen=True)
 class FigureKind:
@@ -29,7 +31,9 @@ FIGURE_KINDS = {
     "tilt": FigureKind("tilt", ("µm",), of_sweep=True),
     "glare": FigureKind("veiling glare"),
     "astigmatism": FigureKind("astigmatism", parts=("mid-field", "corners"), shake_mimics=True),
-    "decentring": FigureKind("decentring", ("µm",), finding="decentring", key="flare_um", shake_mimics=True),
+    "decentring": FigureKind(
+        "decentring", ("µm",), finding="decentring", key=AXIAL_COMA_KEY, shake_mimics=True
+    ),
     "centre of sharpness": FigureKind(
         "centre of sharpness", ("mm",), finding="centre of sharpness", key="offset_mm", shake_mimics=True
     ),

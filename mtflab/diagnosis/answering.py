@@ -8,7 +8,7 @@ from mtflab.core.matching import focal_length_stands_for, nearest_aperture, same
 from mtflab.core.units import format_f_number
 from mtflab.diagnosis import next_steps
 from mtflab.diagnosis.asked_figures import open_f_number
-from mtflab.diagnosis.concerns import Evidence, concern_of, is_of, topic_of, worst_of_each
+from mtflab.diagnosis.concerns import JudgedFigure, concern_of, is_of, topic_of, worst_of_each
 from mtflab.diagnosis.readings import is_blind, measured_apertures
 from mtflab.diagnosis.screening import screened
 from mtflab.results.answer import Action, Answer, Concern, Condition, NextStep, Topic, chief_of
@@ -62,18 +62,18 @@ def by_effect(judgements: Sequence[Judgement], results: Sequence[Result]) -> lis
 
     def effect(one: Judgement) -> float:
         result = next((result for result in results if is_of(one.figure, result)), None)
-        return (one.value is not None and Evidence(one, result, is_limited=True).effect) or 0
+        return (one.value is not None and JudgedFigure(one, result, is_limited=True).effect) or 0
 
     return sorted(judgements, key=effect, reverse=True)
 
 
-def _of_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[Evidence]:
+def _of_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[JudgedFigure]:
     for judgement in verdict.judgements if verdict else ():
         result = next((one for one in results if is_of(judgement.figure, one)), None)
-        yield Evidence(judgement, result, is_limited=True)
+        yield JudgedFigure(judgement, result, is_limited=True)
 
 
-def _beyond_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[Evidence]:
+def _beyond_verdict(results: Sequence[Result], verdict: Verdict | None) -> Iterator[JudgedFigure]:
     """By mtflab's own tolerances: each topic at each aperture that the limits say nothing of."""
     for result in results:
         limited = [one.figure for one in verdict.judgements if is_of(one.figure, result)] if verdict else []
@@ -85,7 +85,7 @@ def _beyond_verdict(results: Sequence[Result], verdict: Verdict | None) -> Itera
             if results[1:] and (length_mm := result.identity.focal_length_mm):
                 figure = replace(one.figure, focal_length_mm=length_mm)
                 one = replace(one, figure=figure, text=f"At {length_mm:.4g} mm: {one.text}")
-            yield Evidence(one, result, is_limited=False)
+            yield JudgedFigure(one, result, is_limited=False)
 
 
 def _spoilers(result: Result, verdict: Verdict | None) -> Iterator[Doubt]:
@@ -97,7 +97,7 @@ def _spoilers(result: Result, verdict: Verdict | None) -> Iterator[Doubt]:
 
 def _steps_to_settle(
     results: Sequence[Result],
-    unsettled: Sequence[Evidence],
+    unsettled: Sequence[JudgedFigure],
     spoilers: Sequence[Doubt],
     verdict: Verdict | None,
 ) -> list[NextStep]:
@@ -108,7 +108,7 @@ def _steps_to_settle(
     return [NextStep(Action.REPEAT, text) for text in dict.fromkeys(texts)]
 
 
-def _steps_to_widen(results: Sequence[Result], evidence: Sequence[Evidence]) -> list[NextStep]:
+def _steps_to_widen(results: Sequence[Result], evidence: Sequence[JudgedFigure]) -> list[NextStep]:
     steps = [
         NextStep(Action.REPEAT, f"Measure it at {format_f_number(widest)} too, where faults show most.")
         for widest in dict.fromkeys(filter(None, map(_unmeasured_widest, results)))
@@ -121,7 +121,7 @@ def _unmeasured_widest(result: Result) -> float | None:
     return None if nearest_aperture(widest, measured) else widest
 
 
-def _is_cleared(topic: Topic, results: Sequence[Result], evidence: Sequence[Evidence]) -> bool:
+def _is_cleared(topic: Topic, results: Sequence[Result], evidence: Sequence[JudgedFigure]) -> bool:
     """Every result has figures of this topic, and each of those passed or failed."""
     some = [one for one in evidence if one.topic is topic]
     return all(any(one.result is result for one in some) for result in results) and all(
@@ -131,7 +131,7 @@ def _is_cleared(topic: Topic, results: Sequence[Result], evidence: Sequence[Evid
 
 def _not_judged(
     results: Sequence[Result],
-    evidence: Sequence[Evidence],
+    evidence: Sequence[JudgedFigure],
     concerns: Sequence[Concern],
     verdict: Verdict | None,
 ) -> Iterator[str]:
@@ -151,7 +151,7 @@ def _headline(
     condition: Condition,
     results: Sequence[Result],
     concerns: Sequence[Concern],
-    unsettled: Sequence[Evidence],
+    unsettled: Sequence[JudgedFigure],
     verdict: Verdict | None,
 ) -> str:
     by_limits = verdict and verdict.limits_name and f"{_BY_VERDICT[verdict.outcome]} ({verdict.limits_name})"

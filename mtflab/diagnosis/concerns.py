@@ -35,7 +35,7 @@ _ROUNDING = 0.015  # of two levels and their gap, each shown to two decimals
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JudgedFigure:
     """A judgement, and the result that it is of: None for a zoom's other focal lengths."""
 
     judgement: Judgement
@@ -133,16 +133,16 @@ def topic_of(figure: Figure) -> Topic:
     return Topic.TILT if figure.place in PAIRS_OF_SIDES else _TOPICS.get(figure.kind, Topic.OTHER)
 
 
-def worst_of_each(evidence: Sequence[Evidence]) -> list[Evidence]:
+def worst_of_each(evidence: Sequence[JudgedFigure]) -> list[JudgedFigure]:
     """One for each thing that is wrong, the greatest effect first. A sure one stands for its topic."""
-    worst: dict[object, Evidence] = {}
+    worst: dict[object, JudgedFigure] = {}
     beyond = [one for one in evidence if one.is_beyond]
     for one in sorted(beyond, key=lambda one: (not one.is_confirmed, -(one.effect or 0))):
         worst.setdefault(one.judgement.figure.kind if one.topic is Topic.OTHER else one.topic, one)
     return sorted(worst.values(), key=lambda one: -(one.effect or 0))
 
 
-def concern_of(evidence: Evidence) -> Concern:
+def concern_of(evidence: JudgedFigure) -> Concern:
     one, place = evidence.judgement, _place(evidence.judgement)
     text = f"{one.text} {_levels(evidence)}".strip()
     if evidence.topic is Topic.SYMMETRY and shows_decentring(evidence):
@@ -160,7 +160,7 @@ def concern_of(evidence: Evidence) -> Concern:
     )
 
 
-def shows_decentring(evidence: Evidence) -> bool:
+def shows_decentring(evidence: JudgedFigure) -> bool:
     """Axial coma that is harmless in itself still tells why a field is uneven."""
     finding = evidence.finding_named("decentring")
     return bool(finding and finding.found)
@@ -173,7 +173,7 @@ def _place(judgement: Judgement) -> str | None:
     return figure.place if figure.definition.is_least else None
 
 
-def _title(evidence: Evidence, place: str | None) -> str:
+def _title(evidence: JudgedFigure, place: str | None) -> str:
     figure = evidence.judgement.figure
     if place in PAIRS_OF_SIDES:
         return f"The {place} are both soft"
@@ -187,7 +187,7 @@ def _title(evidence: Evidence, place: str | None) -> str:
     return _TITLES.get(evidence.topic, f"There is too much {figure.definition.label}")
 
 
-def _levels(evidence: Evidence) -> str:
+def _levels(evidence: JudgedFigure) -> str:
     """The two places' own MTF, where those give the gap: it is taken only over what both have."""
     one = evidence.judgement
     figure = one.figure

@@ -113,8 +113,8 @@ class FigureJudge:
     def _tilt(self, figure: Figure, limit: float) -> tuple[Judgement | None, list[Doubt]]:
         if isinstance(whole := self.measure(figure), Doubt):
             return None, [whole]
-        arrow = self._tilt_vector(figure)
-        where = f", with the {arrow.towards} behind" if arrow and arrow.is_clear else ""
+        vector = self._tilt_vector(figure)
+        where = f", with the {vector.towards} behind" if vector and vector.is_clear else ""
         text = (
             f"Tilt is {with_margin(Quantity(whole.value, whole.sd), 'µm')} at the corner{where}; "
             f"the limit is {limit:g} µm{in_brackets(figure)}.{_taken_out(whole, ' µm')}"
@@ -149,14 +149,14 @@ class FigureJudge:
         """The figure with the bench allowed for, or why there is none."""
         is_by_zone = figure.kind in (*BY_ZONE, "astigmatism")
         if figure.kind == "tilt":
-            if not (arrow := self._tilt_vector(figure)):
+            if not (vector := self._tilt_vector(figure)):
                 return Doubt(Code.BEST_FOCUS_SEEN if is_blind(self.result) else Code.NO_SWEEP)
             parts = [
                 self._read(replace(figure, place=place)) or Reading(0, 0) for place in ("right", "bottom")
             ]
             return Reading(
-                arrow.size.value,
-                arrow.size.sd,
+                vector.size.value,
+                vector.size.sd,
                 bench_sd=max(part.bench_sd for part in parts),
                 bench_bias=math.hypot(*(part.bench_bias for part in parts)),
             )

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from mtflab.aberrations.focus_scale import magnification
+from mtflab.core.figure_kinds import AXIAL_COMA_KEY
 from mtflab.core.matching import same_stop
 from mtflab.core.thin_lens import defocus_um_per_blur_um
 from mtflab.diagnosis.findings import Finding
@@ -15,7 +16,7 @@ from mtflab.diagnosis.readings import headline_frequency
 from mtflab.results.figures import main_channel, zone_mean
 from mtflab.results.result import Result
 
-# The blur's RMS radius over the flare that is measured. Traced designs give 0.6 where a halo hides the comet,
+# The blur's RMS radius over the measured coma. Traced designs give 0.6 where a halo hides the comet,
 # and 2.5 or more without one, so this serves for ranking alone.
 _COMA_RADIUS = 1.5
 _LUMINANCE_SHARES = {"red": 0.2126, "blue": 0.0722}  # of Rec. 709
@@ -49,8 +50,8 @@ def effect_of(finding: Finding, result: Result) -> float | None:
         return None
     if name == "veiling glare":
         return level * sizes["percent"] / max(100 - sizes["percent"], 1)
-    if name == "decentring":  # the level has the flare in it
-        return min(level / max(kept_share(_COMA_RADIUS * sizes["flare_um"], frequency), 1e-9), 1) - level
+    if name == "decentring":  # the level has the coma in it
+        return min(level / max(kept_share(_COMA_RADIUS * sizes[AXIAL_COMA_KEY], frequency), 1e-9), 1) - level
     if name == "lateral colour":  # a shift along one axis, of each colour against green
         return level * _colour_share({key: math.sqrt(2) * um for key, um in lengths_um.items()}, frequency)
     if not (f_number and name in _DEFOCUSING):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mtflab.diagnosis.concerns import Evidence, shows_decentring
+from mtflab.diagnosis.concerns import JudgedFigure, shows_decentring
 from mtflab.diagnosis.readings import is_blind
 from mtflab.results.answer import Action, NextStep, Topic
 from mtflab.results.verdict import FAIL, PASS
@@ -32,7 +32,7 @@ _SERVICE = NextStep(Action.SERVICE, "If it stays, send the lens for service.")
 _RECENTRE = NextStep(Action.SERVICE, "If it stays, send the lens for service: no shim can centre an element.")
 
 
-def steps_for(worst: Sequence[Evidence], evidence: Sequence[Evidence]) -> list[NextStep]:
+def steps_for(worst: Sequence[JudgedFigure], evidence: Sequence[JudgedFigure]) -> list[NextStep]:
     """`worst` has one for each concern. There is one repair, since service covers all the others."""
     checks = dict.fromkeys(step for one in worst for step in _checks(one))
     repairs = {_repair(one, evidence) for one in worst}
@@ -44,7 +44,7 @@ def steps_for(worst: Sequence[Evidence], evidence: Sequence[Evidence]) -> list[N
     return [*checks, repair] if repair else list(checks)
 
 
-def _checks(one: Evidence) -> Iterator[NextStep]:
+def _checks(one: JudgedFigure) -> Iterator[NextStep]:
     if one.judgement.outcome != FAIL and one.judgement.repeat:
         yield NextStep(Action.REPEAT, one.judgement.repeat)
     elif one.result and is_blind(one.result):
@@ -59,7 +59,7 @@ def _checks(one: Evidence) -> Iterator[NextStep]:
         yield _SQUARE if one.topic is Topic.SYMMETRY and one.may_be_skew else _REMOUNT
 
 
-def _repair(one: Evidence, evidence: Sequence[Evidence]) -> NextStep:
+def _repair(one: JudgedFigure, evidence: Sequence[JudgedFigure]) -> NextStep:
     figure = one.judgement.figure
     if one.topic is Topic.DECENTRING:
         return _RECENTRE

@@ -9,10 +9,10 @@ from mtflab.results.mtf import MtfValues
 
 _LEAST_PEAK = 0.1
 _LEAST_FALL = 0.02
-_LEAST_FLANK = 0.25  # the false contrast of a blur disc stays below this
+_LEAST_END_MTF = 0.25  # the false contrast of a blur disc stays below this
 _RIVAL = 0.6  # of the peak
 # Of the peak: the curve is fitted down to the first, and down to the second where that leaves few settings.
-_TOP, _FLANK = 0.55, 0.12
+_TOP, _SKIRT = 0.55, 0.12
 _SEARCH_POINTS = 41
 _CURVE_SD = 0.005  # what the polynomial misses at a curve's top; settings with more error count for less
 # What a polynomial of each degree misses of a real curve, in spacings of the sweep.
@@ -50,7 +50,7 @@ def find_peaks(focus: Array, curves: MtfValues) -> Peaks:
         if (these := degrees == degree).any():
             some = MtfValues(value[these], random[these], systematic[these])
             found[:, these] = _fit(focus, some, fitted[these], best[these], degree)
-    high_ends = (value[:, [0, -1]] > np.maximum(peak - _LEAST_FALL, _LEAST_FLANK)) & ~falls[:, None]
+    high_ends = (value[:, [0, -1]] > np.maximum(peak - _LEAST_FALL, _LEAST_END_MTF)) & ~falls[:, None]
     planes = (*found, np.where(falls, peak[:, 0], np.nan), high_ends @ [-1, 1])
     return Peaks(*(plane.reshape(shape) for plane in planes))
 
@@ -67,7 +67,7 @@ def _has_rival(value: Array, sd: Array, best: Array, peak: Array) -> Array:
 def _main_lobe(value: Array, best: Array, peak: Array) -> Array:
     """The settings around each best one that show its peak; none if it has no peak."""
     from_best = np.arange(value.shape[1]) - best[:, None]
-    wanted = value > peak * np.select([np.abs(from_best) <= 1, np.abs(from_best) == 2], [0, _FLANK], _TOP)
+    wanted = value > peak * np.select([np.abs(from_best) <= 1, np.abs(from_best) == 2], [0, _SKIRT], _TOP)
     after = np.logical_and.accumulate(wanted | (from_best < 0), axis=1) & (from_best > 0)
     before = np.logical_and.accumulate((wanted | (from_best > 0))[:, ::-1], axis=1)[:, ::-1] & (from_best < 0)
     falls = [np.any(side & (value < peak - _LEAST_FALL), axis=1, keepdims=True) for side in (before, after)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from mtflab.aberrations.projection import shrinking_stops
 from mtflab.core.channels import leading_channel
+from mtflab.core.figure_kinds import AXIAL_COMA_KEY
 from mtflab.diagnosis.findings import (
     FieldVector,
     Finding,
@@ -26,21 +27,21 @@ _NEEDS_FLAT = "It takes 30 pinholes of a panel, measured by the default method, 
 
 def decentring(result: Result, measurement: Measurement) -> Finding:
     """Coma on the axis is its sure sign, since tilt only defocuses."""
-    name, traits = "decentring", measurement.traits
-    if not traits:
+    name, aberrations = "decentring", measurement.traits
+    if not aberrations:
         return undetermined(name, measurement.f_number, _NEEDS_POINTS)
-    if not traits.coma_px:
+    if not aberrations.coma_px:
         return undetermined(name, measurement.f_number, "Too few points near the centre are sharp.")
-    coma = FieldVector(*traits.coma_px).times(result.sensor.geometry.pitch_um)
+    coma = FieldVector(*aberrations.coma_px).times(result.sensor.geometry.pitch_um)
     text = (
-        f"A point at the centre flares towards the {coma.towards}: its light is centred "
+        f"Axial coma gives a central point a tail towards the {coma.towards}: its light is centred "
         f"{with_margin(coma.size, 'µm')} from its core. A decentred element does that, and tilt does not."
         if coma.is_clear
-        else f"None shown: points at the centre have no one-sided flare ({with_margin(coma.size, 'µm')})."
+        else f"None shown: there is no coma at the centre ({with_margin(coma.size, 'µm')})."
     )
     if coma.is_clear and coma.towards in ("top", "bottom"):
         text += " Shutter shock can also smear points this way."
-    figures = {"flare_um": coma.size, "direction_deg": coma.direction_deg}
+    figures = {AXIAL_COMA_KEY: coma.size, "direction_deg": coma.direction_deg}
     return Finding(name, measurement.f_number, coma.is_clear, text, figures)
 
 
@@ -49,19 +50,19 @@ def lateral_colour(result: Result, measurement: Measurement) -> Finding:
     name, f_number = "lateral colour", measurement.f_number
     if len(result.sensor.channels) == 1:
         return undetermined(name, f_number, "The sensor has no colours.")
-    if not ((traits := measurement.traits) and traits.lateral_colour_px):
+    if not ((aberrations := measurement.traits) and aberrations.lateral_colour_px):
         return undetermined(name, f_number, _NEEDS_POINTS)
     alike = [
         one.traits
         for one in result.measurements
         if one.f_number == f_number
         and one.traits
-        and one.traits.height == traits.height
-        and one.traits.lateral_colour_px.keys() == traits.lateral_colour_px.keys()
+        and one.traits.height == aberrations.height
+        and one.traits.lateral_colour_px.keys() == aberrations.lateral_colour_px.keys()
     ]
     shifts = {
         channel: pooled([one.lateral_colour_px[channel] for one in alike])
-        for channel in traits.lateral_colour_px
+        for channel in aberrations.lateral_colour_px
     }
     parts = [
         f"{channel} lies {with_margin(shift, 'px')} {'outside' if shift.value > 0 else 'inside'} green"
@@ -73,25 +74,25 @@ def lateral_colour(result: Result, measurement: Measurement) -> Finding:
     figures |= {
         f"{key[:-2]}um": scaled(shift, result.sensor.geometry.pitch_um) for key, shift in figures.items()
     }
-    text = f"{_where(result, traits)}, {', and '.join(parts)}."
+    text = f"{_where(result, aberrations)}, {', and '.join(parts)}."
     return Finding(
-        name, f_number, any(map(is_clear, shifts.values())), text, figures | _height(result, traits)
+        name, f_number, any(map(is_clear, shifts.values())), text, figures | _height(result, aberrations)
     )
 
 
 def distortion(result: Result, measurement: Measurement) -> Finding:
-    name, traits = "distortion", measurement.traits
-    if not (traits and (percent := traits.distortion_percent)):
+    name, aberrations = "distortion", measurement.traits
+    if not (aberrations and (percent := aberrations.distortion_percent)):
         return undetermined(name, measurement.f_number, _NEEDS_PANEL)
-    where = _where(result, traits)
+    where = _where(result, aberrations)
     kind, way = ("Pincushion", "out") if percent.value > 0 else ("Barrel", "in")
     text = (
         f"{kind}. {where}, a point lies {with_margin(percent, '%')} too far {way}."
         if is_clear(percent)
         else f"None shown. {where} it is {with_margin(percent, '%', signed=True)}."
     )
-    figures = {"percent": percent} | _height(result, traits)
-    if (fit := traits.projection) and fit.field_angle_deg and fit.focal_length_mm:
+    figures = {"percent": percent} | _height(result, aberrations)
+    if (fit := aberrations.projection) and fit.field_angle_deg and fit.focal_length_mm:
         unsure = f", though {' or '.join(fit.alternatives)} is not ruled out" * bool(fit.alternatives)
         text = (
             f"The nearest projection is {fit.name}{unsure}. With a focal length of "
@@ -105,20 +106,22 @@ def distortion(result: Result, measurement: Measurement) -> Finding:
 
 
 def vignetting(result: Result, measurement: Measurement) -> Finding:
-    name, traits = "vignetting", measurement.traits
-    if not (traits and (stops := traits.light_lost_stops)):
+    name, aberrations = "vignetting", measurement.traits
+    if not (aberrations and (stops := aberrations.light_lost_stops)):
         return undetermined(name, measurement.f_number, _NEEDS_FLAT)
     what, source = (
-        ("the flat", "its") if traits.curves and traits.curves.of_flat else ("a pinhole", "the panel's")
+        ("the flat", "its")
+        if aberrations.curves and aberrations.curves.of_flat
+        else ("a pinhole", "the panel's")
     )
     text = (
-        f"{_where(result, traits)}, {what} is {with_margin(stops, 'stops')} "
+        f"{_where(result, aberrations)}, {what} is {with_margin(stops, 'stops')} "
         f"{'darker' if stops.value > 0 else 'brighter'} than at the centre. "
         f"Any falloff of {source} own light is in that."
     )
-    figures = {"stops": stops} | _height(result, traits)
-    if traits.curves and traits.projection and traits.projection.name != "rectilinear":
-        figures["even_subject_stops"] = even = difference(stops, shrinking_stops(traits.curves))
+    figures = {"stops": stops} | _height(result, aberrations)
+    if aberrations.curves and aberrations.projection and aberrations.projection.name != "rectilinear":
+        figures["even_subject_stops"] = even = difference(stops, shrinking_stops(aberrations.curves))
         text += (
             " The projection also shrinks each hole's image: an even subject loses "
             f"{with_margin(even, 'stops', signed=True)} there."
@@ -147,10 +150,10 @@ def veiling_glare(measurement: Measurement) -> Iterator[Finding]:
     yield Finding("veiling glare", measurement.f_number, is_hazy, text, figures)
 
 
-def _where(result: Result, traits: Aberrations) -> str:
-    height_mm = traits.height * result.sensor.geometry.corner_mm
-    return "At the corner" if traits.height == 1 else f"Where the points end, {height_mm:.1f} mm out"
+def _where(result: Result, aberrations: Aberrations) -> str:
+    height_mm = aberrations.height * result.sensor.geometry.corner_mm
+    return "At the corner" if aberrations.height == 1 else f"Where the points end, {height_mm:.1f} mm out"
 
 
-def _height(result: Result, traits: Aberrations) -> dict[str, Quantity]:
-    return {"at_height_mm": Quantity(traits.height * result.sensor.geometry.corner_mm, 0.0)}
+def _height(result: Result, aberrations: Aberrations) -> dict[str, Quantity]:
+    return {"at_height_mm": Quantity(aberrations.height * result.sensor.geometry.corner_mm, 0.0)}

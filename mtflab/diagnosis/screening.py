@@ -46,7 +46,7 @@ def _of_points(judge: FigureJudge, f_number: float | None) -> Iterator[Judgement
     if measurement and measurement.stray_light:
         yield judge.judge(Figure("glare", f_number=f_number), MOST_CLEAN_GLARE)
     if measurement and measurement.traits and measurement.traits.coma_px:
-        yield judge.judge(Figure("decentring", f_number=f_number), tolerances.MOST_FLARE_UM)
+        yield judge.judge(Figure("decentring", f_number=f_number), tolerances.MOST_AXIAL_COMA_UM)
 
 
 def _pairs_of_sides(judge: FigureJudge, f_number: float | None) -> Iterator[Judgement]:

@@ -27,8 +27,8 @@ MOST_LOSS = SIDE_GAP
 _MOST_LOST_SHARE = 0.5  # where the corners have little to lose
 # Pairs of sides are compared on a circle within the frame, where a tilt costs a third of what the edge loses.
 PAIR_OF_SIDES_GAP = SIDE_GAP / 2
-# On traced designs with no halo, this flare at the centre costs it about 0.15.
-MOST_FLARE_UM = 2.0
+# On traced designs with no halo, this much coma costs the centre about 0.15.
+MOST_AXIAL_COMA_UM = 2.0
 # The RMS radius of the blur allowed at the centre. The first part is that of a disc 22 µm wide, three
 # quarters of the customary circle of confusion. The second, over the f-number, is assumed: it leaves an
 # f/1.2 lens a quarter of a perfect one's MTF at 30 lp/mm.

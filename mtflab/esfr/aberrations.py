@@ -66,7 +66,7 @@ def chart_aberrations(
         },
     )
     keystone = _agreed([one.keystone for one in seen])
-    traits = Aberrations(
+    aberrations = Aberrations(
         curves.heights[-1],
         (keystone[0], keystone[1]) if keystone else None,
         last(curves.distortion_percent),
@@ -75,7 +75,7 @@ def chart_aberrations(
         coma_px,
         curves,
     )
-    return traits, next((one.grid.lattice.summary for one in framings if one.grid.is_square), None)
+    return aberrations, next((one.grid.lattice.summary for one in framings if one.grid.is_square), None)
 
 
 def _is_placed(edges: EdgeReadings) -> Array:

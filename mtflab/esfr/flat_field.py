@@ -61,18 +61,20 @@ def flat_stops(frame: Frame) -> Array:
     return stops
 
 
-def with_vignetting(traits: Aberrations | None, flats: Sequence[Array], geometry: Geometry) -> Aberrations:
+def with_vignetting(
+    aberrations: Aberrations | None, flats: Sequence[Array], geometry: Geometry
+) -> Aberrations:
     """`flats` are of `flat_stops`. The curve has the heights of those that the chart gave."""
     stops = np.mean(flats, axis=0)
     rows, columns = (np.indices(stops.shape) + 0.5).reshape(2, -1)
     x_px, y_px = columns * geometry.width_px / stops.shape[1], rows * geometry.height_px / stops.shape[0]
     places = field_places(geometry, x_px - 0.5, y_px - 0.5)[0]
-    radii, traits = np.hypot(*places.T), traits or Aberrations(1.0)
-    curves = traits.curves or Curves(tuple(curve_heights(radii).tolist()))
+    radii, aberrations = np.hypot(*places.T), aberrations or Aberrations(1.0)
+    curves = aberrations.curves or Curves(tuple(curve_heights(radii).tolist()))
     heights, variance = np.array(curves.heights), np.full(len(radii), _CELL_SCATTER_STOPS**2)
     plane, uneven = np.split(polynomials(places, 2)[:, [0, 1, 2, 4]], [3], axis=1)
     fit = fit_radial(radii, stops.ravel(), variance, heights, (2, 4), plane, [uneven])
     curve = fit.quantities(_EVENNESS_STOPS * heights, _CELL_SCATTER_STOPS * (heights > 0))
     return replace(
-        traits, light_lost_stops=curve[-1], curves=replace(curves, light_lost_stops=curve, of_flat=True)
+        aberrations, light_lost_stops=curve[-1], curves=replace(curves, light_lost_stops=curve, of_flat=True)
     )

@@ -69,13 +69,13 @@ dark_frames: 0 # for each exposure, with the lamp off
 
 
 @dataclass(frozen=True)
-class Started:
+class WrittenBench:
     bench: Path
     protocol: Path
     findings: tuple[DeviceFinding, ...]  # what was found, and what the operator has to change
 
 
-def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
+def init(out: str | Path = ".", progress: Progress = SILENT) -> WrittenBench:
     """Write bench.yaml and protocol.yaml for what is connected.
 
     The camera is only read, and nothing is sent to a serial port.
@@ -88,7 +88,7 @@ def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
 
     Returns
     -------
-    Started
+    WrittenBench
         The paths `bench` and `protocol`, and the `findings`.
     """
     out = Path(out).expanduser()
@@ -116,7 +116,7 @@ def init(out: str | Path = ".", progress: Progress = SILENT) -> Started:
         protocol.name: _protocol_text(plan, has_mirror),
     }
     write_files(out, texts, nothing, _CURE)
-    return Started(bench, protocol, tuple(findings))
+    return WrittenBench(bench, protocol, tuple(findings))
 
 
 def _described(port: FoundPort) -> str:

@@ -156,9 +156,9 @@ def _step(offsets: Array) -> complex:
     if not len(offsets := offsets[offsets != 0]):
         return 0j
     sites = offsets / offsets[:, None]
-    nearness = np.maximum(1 - (np.abs(sites - np.round(sites)) / (2 * _SITE_TOLERANCE)) ** 2, 0)
-    best = np.argmax(np.sum(nearness * (np.round(sites) != 0), axis=1))
-    weighed = nearness[best] * np.round(sites[best]).conj()
+    site_weights = np.maximum(1 - (np.abs(sites - np.round(sites)) / (2 * _SITE_TOLERANCE)) ** 2, 0)
+    best = np.argmax(np.sum(site_weights * (np.round(sites) != 0), axis=1))
+    weighed = site_weights[best] * np.round(sites[best]).conj()
     step = complex(weighed @ offsets / (weighed @ np.round(sites[best])))
     return step / 1j ** round(np.angle(step) / (np.pi / 2))
 

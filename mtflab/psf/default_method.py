@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from mtflab.artefacts.inspection import Inspector
-from mtflab.artefacts.veil import Counted
+from mtflab.artefacts.veil import CountedLight
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
 from mtflab.core.errors import InputError
@@ -19,7 +19,7 @@ from mtflab.psf.aberrations import measure_traits
 from mtflab.psf.far_light import far_light
 from mtflab.psf.field_fit import PointFieldFit, fit_field
 from mtflab.psf.findings import Findings, Measured, flag_notes, join_psfs, require_enough
-from mtflab.psf.ground import Stray, with_stray_light
+from mtflab.psf.ground import GhostAndGlare, with_stray_light
 from mtflab.psf.hdr_merge import HdrMerge
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.otf import OtfSamples, otf_samples
@@ -47,7 +47,7 @@ _PROCESSING = (
 class Spectra(Measured):
     otfs: dict[str, OtfSamples]  # of the usable points, by channel; empty if there is none
     traits: Aberrations | None
-    stray: Stray | None
+    stray: GhostAndGlare | None
 
 
 class DefaultMethod:
@@ -128,9 +128,9 @@ class DefaultMethod:
         findings = Findings(fields, samples, psfs, tuple(notes), fullest.traits, stars=joined_shapes(stars))
         return with_stray_light(findings, [part.stray for part in parts if part.stray])
 
-    def _stray(self, merge: HdrMerge, segmentation: Segmentation) -> Stray:
+    def _stray(self, merge: HdrMerge, segmentation: Segmentation) -> GhostAndGlare:
         if not merge.ground.veil:
-            return Stray(merge.ground.ghost_share, None)
+            return GhostAndGlare(merge.ground.ghost_share, None)
         usable, wings, counted = segmentation.usable, merge.wings, {}
         for channel in self._sensor.channels:
             inside, tail, flare = (
@@ -139,14 +139,14 @@ class DefaultMethod:
             )
             far = float(far_light(merge, segmentation, channel, self._f_number).light.mean())
             light = max(inside + far, 1e-9)
-            counted[channel] = Counted(
+            counted[channel] = CountedLight(
                 light, tail / light * float(merge.pointing.rims_px.mean()), (far - tail - flare) / light
             )
         # All of a point's light feeds the haze, and a soft corner has less of it in the core.
         whole = merge.spectra[..., 0, 0].real + wings.flare + wings.off_sensor
         known = np.where(usable, whole.sum(axis=(1, 2)), np.nan)
         glare = merge.ground.veil.glare(counted, known, self._options.panel.hole_per_spacing)
-        return Stray(merge.ground.ghost_share, glare)
+        return GhostAndGlare(merge.ground.ghost_share, glare)
 
     def _fit(self, parts: Sequence[Spectra], channel: str) -> PointFieldFit:
         samples = OtfSamples.joined([part.otfs[channel] for part in parts])

@@ -27,7 +27,7 @@ _NEIGHBOURS = 21
 _GHOST_ERROR = 0.6  # of its share: whether a ghost lowers contrast depends on the scene
 
 
-class Stray(NamedTuple):
+class GhostAndGlare(NamedTuple):
     """What one pointing's ground showed."""
 
     ghost_share: float
@@ -86,7 +86,7 @@ class Ground:
         return Veil(panel, pointing.sensor, ground, stack.level, pointing.balance, rough)
 
 
-def with_stray_light(findings: Findings, strays: Sequence[Stray]) -> Findings:
+def with_stray_light(findings: Findings, strays: Sequence[GhostAndGlare]) -> Findings:
     """Of several pointings, the one that measured the glare best counts."""
     if glares := [stray.glare for stray in strays if stray.glare]:
         findings = _veiled(

@@ -74,7 +74,7 @@ def _by_focal_length(results: Sequence[Result]) -> list[Result]:
 
 def _projection(result: Result) -> Projection:
     seen = [one.traits for one in result.at_nominal_focus if one.traits and one.traits.distortion_percent]
-    farthest = max(seen, key=lambda traits: traits.height, default=None)
+    farthest = max(seen, key=lambda aberrations: aberrations.height, default=None)
     if not (farthest and farthest.distortion_percent):
         return "rectilinear"
     if farthest.distortion_percent.value > -100 * MOST_PLAIN_BARREL:

@@ -91,6 +91,8 @@ class Measurement:
     stars : StarShapes or None
         Where the points are no panel's.
     frames : tuple of FrameUse
+    traits : Aberrations or None
+        Distortion, vignetting, lateral colour and axial coma. Stored files know them by this name.
     """
 
     f_number: float | None

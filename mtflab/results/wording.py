@@ -119,18 +119,18 @@ def labels(result: Result) -> dict[str, str | float | None]:
 
 def distinct_names(results: Sequence[Result]) -> list[str]:
     """A short name for each of several results, made of what tells them apart."""
-    traits = [_traits(result) for result in results]
+    features = [_distinguishing(result) for result in results]
     chosen: list[int] = []
 
     def kinds(columns: list[int]) -> int:
-        return len({tuple(row[column] for column in columns) for row in traits})
+        return len({tuple(row[column] for column in columns) for row in features})
 
-    for column in range(len(traits[0]) if traits else 0):
+    for column in range(len(features[0]) if features else 0):
         if kinds([*chosen, column]) > kinds(chosen):
             chosen.append(column)
     # A run's folder is often named after the lens id.
-    words = (dict.fromkeys(filter(None, (row[column] for column in chosen))) for row in traits)
-    return [" ".join(own) or row[0] or row[1] or _NO_NAME for own, row in zip(words, traits, strict=True)]
+    words = (dict.fromkeys(filter(None, (row[column] for column in chosen))) for row in features)
+    return [" ".join(own) or row[0] or row[1] or _NO_NAME for own, row in zip(words, features, strict=True)]
 
 
 def unique_names(results: Sequence[Result]) -> list[str]:
@@ -173,7 +173,7 @@ def numbered_stems(bases: Sequence[str]) -> list[str]:
     return list(stems.values())
 
 
-def _traits(result: Result) -> tuple[str | None, ...]:
+def _distinguishing(result: Result) -> tuple[str | None, ...]:
     """The most telling first."""
     identity = result.identity
     frames = [frame for measurement in result.measurements for frame in measurement.frames]

@@ -10,7 +10,7 @@ from mtflab.config.simulated import SimulatedDrive
 _WIRE_RAMP_STEPS = 30  # the length of move by which a focus-by-wire lens has gathered most of its speed
 
 
-class Moved(NamedTuple):
+class DriveMove(NamedTuple):
     lens_steps: float
     slack_steps: float  # how far the motor can turn towards infinity before the lens follows
     met_stop: bool
@@ -18,12 +18,12 @@ class Moved(NamedTuple):
 
 def moved(
     drive: SimulatedDrive, lens_steps: float, slack_steps: float, steps: int, rng: np.random.Generator
-) -> Moved:
+) -> DriveMove:
     turned = _turned_steps(drive, steps, rng)
     slack = min(max(slack_steps - turned, 0), drive.backlash_steps)
     wanted = lens_steps + turned - (slack_steps - slack)
     reached = min(max(wanted, drive.near_stop_steps), drive.far_stop_steps)
-    return Moved(reached, slack, reached != wanted)
+    return DriveMove(reached, slack, reached != wanted)
 
 
 def defocus_um(drive: SimulatedDrive, lens_steps: float) -> float:

@@ -108,9 +108,9 @@ def _holes(sources: Sources, window: Window) -> Factor:
         return lambda x_px, y_px: alike
 
     def own(x_px: float, y_px: float) -> Array:
-        nearness = 1 / (np.hypot(sources.x_px - x_px, sources.y_px - y_px) ** 4 + 1e-9)
-        around = np.argsort(-nearness)[:4]
-        mean_px = np.average(axes_px[around], axis=0, weights=nearness[around])
+        weights = 1 / (np.hypot(sources.x_px - x_px, sources.y_px - y_px) ** 4 + 1e-9)
+        around = np.argsort(-weights)[:4]
+        mean_px = np.average(axes_px[around], axis=0, weights=weights[around])
         return taper * ellipse_otf(mean_px.astype(np.complex64), fx, fy)
 
     return own

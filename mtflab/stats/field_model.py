@@ -35,7 +35,7 @@ _POINT_RESPONSE_SDS, _EDGE_RESPONSE_SDS = (0.0012, 0.0025), (0.0009, 0.001)
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedValues:
     """Each (place, ..., frequency), as the values were."""
 
     value: Array
@@ -86,7 +86,9 @@ class FieldModel:
             self.blocks, targets, variance, least_sds, rounds=rounds, neighbours=self.neighbours, start=start
         )
 
-    def fitted(self, ridge: Ridge, values: Array, xy_px: Array, start: RidgeFit | None = None) -> Fitted:
+    def fitted(
+        self, ridge: Ridge, values: Array, xy_px: Array, start: RidgeFit | None = None
+    ) -> FittedValues:
         """`values` are (sample, ..., frequency). Those at frequency 0 are left at 0."""
         features, fit = np.hstack(self._smooth_blocks(xy_px)), start
         value, variance = np.zeros((2, len(xy_px), *values.shape[1:]))
@@ -106,7 +108,7 @@ class FieldModel:
                 (sample_variance, np.outer(sample_scale, fit.noise_variance)),
             ):
                 into[..., band] = columns.reshape(*into.shape[:-1], -1)
-        return Fitted(value, variance, cleaned, sample_variance)
+        return FittedValues(value, variance, cleaned, sample_variance)
 
     def unseen_sd(self, value: Array, xy_px: Array, used: Array) -> Array:
         """Of `value` (place, ..., frequency), where the field may turn beyond the outermost samples."""

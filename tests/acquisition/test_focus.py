@@ -38,7 +38,7 @@ def test_a_seeded_lens_ends_within_the_tolerance_and_says_how_near(seed, drive):
     assert outcome.curve.frames == outcome.frames
 
 
-def test_a_step_that_goes_missing_on_a_flank_is_not_taken_for_the_peak():
+def test_a_step_that_goes_missing_on_a_slope_is_not_taken_for_the_peak():
     assert focus_once(seeded_bench(7063, step_error=0.3)).cost < 0.02
 
 

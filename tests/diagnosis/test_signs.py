@@ -172,9 +172,9 @@ def test_the_side_that_focuses_behind_is_the_sharper_on_a_more_distant_panel(tmp
 
 
 @pytest.mark.parametrize(("pushed", "towards"), [((0.02, 0), "left"), ((-0.014, -0.014), "top right")])
-def test_a_flare_on_the_sensor_points_the_other_way_in_the_photograph(tmp_path, pushed, towards):
+def test_coma_on_the_sensor_points_the_other_way_in_the_photograph(tmp_path, pushed, towards):
     decentring = diagnose(result_of([Room(rim_pushed=pushed).measure(tmp_path)])).named("decentring")
-    assert decentring.found and f"flares towards the {towards}:" in decentring.text
+    assert decentring.found and f"a tail towards the {towards}:" in decentring.text
 
 
 def test_the_sharpest_place_of_a_curved_field_moves_to_where_tilt_makes_up_for_it(tmp_path):
@@ -200,12 +200,12 @@ def test_stray_light_that_slopes_under_the_points_is_no_lateral_colour(tmp_path)
 
 
 def test_a_colour_that_outgrows_its_window_widens_the_margin(tmp_path):
-    blurred = Room(corner_flare=0.05, sooner=(0, 0, 0.08)).measure(tmp_path, steps=-35)
+    blurred = Room(corner_coma=0.05, sooner=(0, 0, 0.08)).measure(tmp_path, steps=-35)
     blue = blurred.traits.lateral_colour_px["blue"]
     assert abs(blue.value) < 3 * blue.sd
 
 
 def test_the_coma_of_a_decentred_lens_is_not_taken_for_the_panels_skew(tmp_path):
-    measured = Room(corner_flare=0.025, rim_pushed=(0.015, 0), corner_sooner=0.06).measure(tmp_path, -12)
+    measured = Room(corner_coma=0.025, rim_pushed=(0.015, 0), corner_sooner=0.06).measure(tmp_path, -12)
     right, down = skew_tilt_um(result_of([measured]), [measured])
     assert np.hypot(right.value, down.value) < 0.5

@@ -70,10 +70,10 @@ def swept(best_um, coma_um=0.0, offsets=range(-120, 121, 20), lost=None):
     pupil = np.r_[pupil, -pupil]
     x_px, y_px = (axis.ravel() for axis in np.meshgrid(np.linspace(99, 5900, 18), np.linspace(99, 3900, 12)))
     places = (x_px - GEOMETRY.centre_px[0] + 1j * (y_px - GEOMETRY.centre_px[1])) / GEOMETRY.corner_px
-    flare_um = coma_um / 3 * np.abs(places)[:, None] * (2 * np.abs(pupil) ** 2 + pupil**2)
+    comatic_um = coma_um / 3 * np.abs(places)[:, None] * (2 * np.abs(pupil) ** 2 + pupil**2)
     rng, measurements = np.random.default_rng(0), []
     for steps in offsets:
-        landed_um = flare_um + (best_um(places)[:, None] + steps) * pupil / 2.8
+        landed_um = comatic_um + (best_um(places)[:, None] + steps) * pupil / 2.8
         cycles = np.stack([landed_um.imag, landed_um.real], axis=1)[..., None] * FREQUENCIES / 1000
         turn = (2 * np.pi * cycles).astype(np.float32)
         value = np.hypot(np.cos(turn).mean(axis=2), np.sin(turn).mean(axis=2))

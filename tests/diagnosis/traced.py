@@ -44,7 +44,7 @@ class Room:
     corner_stretch: float = 0.0
     corner_light: float = 1.0
     rim_pushed: tuple = (0.0, 0.0)  # along X and Y: coma that is the same everywhere
-    corner_flare: float = 0.0  # coma that points outwards, and grows from the centre
+    corner_coma: float = 0.0  # coma that points outwards, and grows from the centre
     red_glow: float = 0.0  # stray light at the centre, against the brightest pixel; none at the corners
 
     def landings(self, steps, colour):
@@ -67,7 +67,7 @@ class Room:
         slope = chief * (1 + self.magnified[colour] + self.corner_stretch * height2)
         slope = slope + pupil / depth - pupil / FOCAL_LENGTH - bent / IMAGE_DISTANCE**2
         travel = IMAGE_DISTANCE - steps * STEP - (chief * IMAGE_DISTANCE @ self.sensor_lean)[..., None]
-        coma = self.rim_pushed + self.corner_flare * field
+        coma = self.rim_pushed + self.corner_coma * field
         pushed = (zone2 * coma + 2 * zone * np.sum(zone * coma, axis=-1, keepdims=True)) / 3
         return pupil + slope * travel + pushed, self.corner_light ** height2[:, 0, 0]
 

@@ -41,20 +41,20 @@ def autofocus(
 
 def focus_curve(search: FocusSearch) -> FocusCurve:
     """The frames at the working aperture, each where the blur places it, and the defocus that remains."""
-    goal, worlds, criterion = search.goal, search.goal.worlds, search.criterion
-    gain_px, here_px = float(np.median(worlds.gains_px)), float(np.median(worlds.places_px))
+    goal, particles, criterion = search.goal, search.goal.particles, search.criterion
+    gain_px, here_px = float(np.median(particles.gains_px)), float(np.median(particles.places_px))
     read = {
         number: sight.blur for number, sight in enumerate(search.sights) if sight.blur and sight.opening == 1
     }
-    places_px = np.median(worlds.histories_px[:, list(read)], axis=0)
+    places_px = np.median(particles.histories_px[:, list(read)], axis=0)
     is_drawn = np.abs(CURVE_PLACES_PX - np.median(goal.places_px)) < _DRAWN_PX
-    fit = np.abs(np.median(worlds.lenses.mtf[:, is_drawn], axis=0))
+    fit = np.abs(np.median(particles.lenses.mtf[:, is_drawn], axis=0))
     if criterion == "rms":
-        fit = np.sqrt(np.median(worlds.lenses.floors_px2) + CURVE_PLACES_PX[is_drawn] ** 2)
-    mtf, has_scale = worlds.mtf_at(worlds.places_px), search.meter.f_number is not None
+        fit = np.sqrt(np.median(particles.lenses.floors_px2) + CURVE_PLACES_PX[is_drawn] ** 2)
+    mtf, has_scale = particles.mtf_at(particles.places_px), search.meter.f_number is not None
     # A few draws that lie far off would swamp a variance. A place also has the width of its cell.
     ahead_px, spread_px = middle_and_spread(goal.ahead_px)
-    ahead_sd_px = np.sqrt(spread_px**2 + np.median(worlds.landing(())[1]))
+    ahead_sd_px = np.sqrt(spread_px**2 + np.median(particles.landing(())[1]))
     um_per_px = search.estimator.um_per_px
     return FocusCurve(
         criterion,
@@ -67,8 +67,8 @@ def focus_curve(search: FocusSearch) -> FocusCurve:
         frequency_lp_mm=round(search.frequency_lp_mm, 1),
         defocus_um=float(um_per_px * ahead_px) if has_scale else None,
         defocus_sd_um=float(um_per_px * ahead_sd_px) if has_scale else None,
-        mtf_error=float(np.hypot(*middle_and_spread(mtf - worlds.mtf_at(goal.places_px)))),
-        below_peak=float(np.median(worlds.lenses.mtf.max(axis=1) - mtf)),
+        mtf_error=float(np.hypot(*middle_and_spread(mtf - particles.mtf_at(goal.places_px)))),
+        below_peak=float(np.median(particles.lenses.mtf.max(axis=1) - mtf)),
     )
 
 

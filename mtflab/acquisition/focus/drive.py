@@ -4,7 +4,7 @@ import math
 
 from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.outcomes import Move
-from mtflab.acquisition.focus.worlds import Worlds
+from mtflab.acquisition.focus.particles import Particles
 from mtflab.acquisition.shutter import retrying
 from mtflab.config.protocol import FocusSettings
 from mtflab.core.progress import Progress
@@ -46,8 +46,8 @@ class Drive:
             self.has_met_limit = not all(self._move(-self.longest_move_steps) for _ in range(2))
         return facts.step_mm is not None or self.has_met_limit
 
-    def legs(self, steps: int, worlds: Worlds) -> tuple[int, ...]:
-        return legs_of(steps, worlds.needed_run_up_steps(steps))
+    def legs(self, steps: int, particles: Particles) -> tuple[int, ...]:
+        return legs_of(steps, particles.needed_run_up_steps(steps))
 
     def move(self, legs: tuple[int, ...]) -> Move:
         if self.travel_steps + sum(map(abs, legs)) > self._most_travel_steps:
@@ -85,7 +85,7 @@ class Ring(Drive):
         self._automation = devices.automation
         self.run_up_steps, self.first_move_steps, self.longest_move_steps = 0, TURNS_STEPS[1], TURNS_STEPS[-1]
 
-    def legs(self, steps: int, worlds: Worlds) -> tuple[int, ...]:
+    def legs(self, steps: int, particles: Particles) -> tuple[int, ...]:
         size = min(TURNS_STEPS, key=lambda turn: abs(math.log(turn / abs(steps))))
         return (size if steps > 0 else -size,)
 

@@ -14,9 +14,9 @@ from mtflab.acquisition.focus.blur import CentreBlur
 from mtflab.acquisition.focus.colour_belief import ColourBelief
 from mtflab.acquisition.focus.drive_belief import DriveBelief, effect, first_slack, habit_chances
 from mtflab.acquisition.focus.lens_belief import LensBelief
-from mtflab.acquisition.focus.outcomes import STOPPED, Ends, Move, Outcomes
+from mtflab.acquisition.focus.outcomes import STOPPED, Move, Outcomes, TravelEnds
+from mtflab.acquisition.focus.particles import Particles
 from mtflab.acquisition.focus.places import PLACES_PX, WIDTHS_PX, drawn, student, thinned
-from mtflab.acquisition.focus.worlds import Worlds
 from mtflab.core.arrays import Array
 
 _HISTORIES = 500
@@ -76,7 +76,7 @@ class KnownStep(NamedTuple):
     change_per_um: float  # along the travel, as a share of the step
 
 
-class Sight(NamedTuple):
+class Observation(NamedTuple):
     """What one frame showed."""
 
     blur: CentreBlur | None  # None if the discs ran into each other
@@ -104,15 +104,15 @@ class FocusEstimator:
         self.room_px = _USUAL_ROOM_PX
         self._seen: list[tuple[Move, _Cells]] = []
         self._highest_mtf = np.inf  # that the lens was thought able to give
-        self.was_surprised = False  # by the last frame
+        self.exceeded_belief = False  # by the last frame
 
-    def observe(self, move: Move, sight: Sight) -> None:
+    def observe(self, move: Move, sight: Observation) -> None:
         self._seen.append((move, self._cells(sight)))
         parents = self._filter(len(self._seen) - 1)
-        self.was_surprised = bool(
+        self.exceeded_belief = bool(
             sight.blur and sight.opening == 1 and sight.blur.mtf[-1] > self._highest_mtf
         )
-        if self.was_surprised or parents < _FEWEST_PARENTS:
+        if self.exceeded_belief or parents < _FEWEST_PARENTS:
             # The right history may have been dropped as unlikely. Now the lens is better known.
             for number in range(len(self._seen)):
                 self._filter(number)
@@ -130,12 +130,12 @@ class FocusEstimator:
         self._begin(cells, by_lens[0])
         return np.inf
 
-    def worlds(self) -> Worlds:
+    def particles(self) -> Particles:
         chosen = self._rng.choice(len(self._weights), _DRAWS, p=self._weights)
         drive = self._drive[chosen]
         lenses = self.lens.draw(self._histories[chosen])
         self._highest_mtf = float(np.quantile(lenses.mtf.max(axis=1), 0.95)) + _SURPRISING_MTF
-        return Worlds(
+        return Particles(
             PLACES_PX[self._histories[chosen]],
             drive,
             drawn(drive.chances, self._rng),
@@ -145,7 +145,7 @@ class FocusEstimator:
             self.run_up_steps,
         )
 
-    def _cells(self, sight: Sight) -> _Cells:
+    def _cells(self, sight: Observation) -> _Cells:
         likelihood = np.ones(len(PLACES_PX)) if sight.cue is None else sight.cue
         sizes_px = np.abs(PLACES_PX + (sight.shift_um or 0) / self.um_per_px)
         if sight.blur is None:
@@ -163,7 +163,7 @@ class FocusEstimator:
             numbers = np.flatnonzero(likelihood > 1e-4 * likelihood.max())
         return _Cells(numbers, likelihood[numbers])
 
-    def _size_when_open(self, blur: CentreBlur, sight: Sight) -> tuple[float, float]:
+    def _size_when_open(self, blur: CentreBlur, sight: Observation) -> tuple[float, float]:
         """With its sd. At a small aperture, little is left in focus but diffraction's wings and the pixel."""
         floor_px2 = _PIXEL_PX2 + _WINGS_PX2_PER_UM * self.um_per_px / sight.opening
         excess_px2 = max(blur.mean_square_px2 - floor_px2, 0)
@@ -192,7 +192,9 @@ class FocusEstimator:
             habit_chances(np.where(size >= len(_STEP_SIZES), _KNOWN_STEADY_ODDS, 1), not self.run_up_steps),
         )
         ends_px = np.tile(cells.places_px[at, None], 2)
-        self._ends = Ends(ends_px, np.where(ends_px * [-1, 1] > 0, 1, _WRONG_SIDE_SHARE) * _PARKED_CHANCES)
+        self._ends = TravelEnds(
+            ends_px, np.where(ends_px * [-1, 1] > 0, 1, _WRONG_SIDE_SHARE) * _PARKED_CHANCES
+        )
         self._weigh(weights, by_lens[at])
 
     def _step_sizes(self) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtflab.acquisition.exposure import first_guess_s
 from mtflab.acquisition.focus.blur import COLOURS, FREQUENCY_SHARES, pitch_um
-from mtflab.acquisition.focus.estimator import FocusEstimator, KnownStep, Sight
+from mtflab.acquisition.focus.estimator import FocusEstimator, KnownStep, Observation
 from mtflab.acquisition.focus.meter import FocusMeter, Look
 from mtflab.acquisition.focus.pinholes import central_points
 from mtflab.acquisition.focus.places import PLACES_PX, student
@@ -64,14 +64,14 @@ class Hints:
             foci_um = np.array([imager.focused(channel=one).focus_um for one in COLOURS])
             estimator.colour.expect(foci_um - imager.focus_um)
 
-    def sight(self, look: Look, estimator: FocusEstimator) -> Sight:
+    def sight(self, look: Look, estimator: FocusEstimator) -> Observation:
         if self._calibration is None:
-            return Sight(look.blur, look.opening)
+            return Observation(look.blur, look.opening)
         imager = system_imager(self._calibration.optics.system).focused()
         shift_um = (
             replace(imager, f_number=imager.f_number / look.opening).focused().focus_um - imager.focus_um
         )
-        return Sight(look.blur, look.opening, self._cue(look, estimator), shift_um)
+        return Observation(look.blur, look.opening, self._cue(look, estimator), shift_um)
 
     def _cue(self, look: Look, estimator: FocusEstimator) -> Array | None:
         """The signed defocus that the calibration reads in a frame, as a likelihood on PLACES_PX."""

@@ -29,7 +29,7 @@ _CONTRASTS = np.concatenate(
 _DIFFRACTION_SHARE, _MOST_DIFFRACTED = 0.3, 0.88
 _SHAPED_PX = 11.0  # beyond this radius, a spot's shape is not used
 _MISFITS = np.array([0.012, 0.014, 0.014, 0.012, 0.004])  # of the family to a lens, at each frequency
-_MISFIT_PER_PX, _MISFIT_OFF_PEAK = 0.25, 1.5  # its growth with the least radius, and down the curve's flanks
+_MISFIT_PER_PX, _MISFIT_OFF_PEAK = 0.25, 1.5  # its growth with the least radius, and down the curve's slopes
 # What the family misses of the curve itself is a Gaussian process, which the frames then pin down.
 _WAVINESS, _WAVINESS_PER_PX, _WAVE_PX = 0.004, 0.012, 1.4
 _FLOORS_PX2 = np.concatenate([np.arange(0.1, 3, 0.05), np.geomspace(3, 200, 170)])
@@ -42,7 +42,7 @@ _SHAPED = np.flatnonzero(np.abs(PLACES_PX) <= _SHAPED_PX + 1)
 CURVE_PLACES_PX = PLACES_PX[_SHAPED]
 
 
-class Lenses(NamedTuple):
+class LensDraws(NamedTuple):
     """Drawn from the belief, one for each history."""
 
     mtf: Array  # (history, CURVE_PLACES_PX): at the criterion's frequency
@@ -116,13 +116,13 @@ class LensBelief:
         )
         return by_floor @ _radius_likelihood(blur, cells).T * shaped
 
-    def draw(self, histories: Array) -> Lenses:
+    def draw(self, histories: Array) -> LensDraws:
         distinct, which = np.unique(histories, axis=0, return_inverse=True)
         floors, lenses = (drawn(weights[which.ravel()], self._rng) for weights in self._weights(distinct))
         shapes = self._shapes[lenses]
         mtf = self._family.otf[shapes, :, -1] * self._fixed[self._contrasts[lenses], -1:]
         sds = _WAVINESS + _WAVINESS_PER_PX * np.maximum(self._family.aberrations_px[shapes] - 0.5, 0)
-        return Lenses(self._through_readings(mtf, sds.astype(np.float32), histories), _FLOORS_PX2[floors])
+        return LensDraws(self._through_readings(mtf, sds.astype(np.float32), histories), _FLOORS_PX2[floors])
 
     def _through_readings(self, mtf: Array, sds: Array, histories: Array) -> Array:
         """Adds a draw of what the family misses, given what the frames read (Matheron's rule)."""
@@ -145,7 +145,7 @@ class LensBelief:
         return mtf + spikes @ family.waves
 
     def _misfit_sds(self, blur: CentreBlur) -> Array:
-        """The misfit is much the same from frame to frame, so the flanks must not fix the peak's height."""
+        """The misfit is much the same from frame to frame, so the slopes must not fix the peak's height."""
         shaped = [one for one in self._blurs.values() if _is_shaped(one)]
         least_px, highest = min(one.radius_px for one in shaped), max(0.05, *(one.mtf[-1] for one in shaped))
         fall = min(1 - blur.mtf[-1] / highest, 1)

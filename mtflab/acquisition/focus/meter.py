@@ -84,7 +84,7 @@ class FocusMeter:
     def look(self, place: int = 0, least_px2: float | None = None, f_number: float | None = None) -> Look:
         """`least_px2` is the least mean square radius that the caller foresees; None is no change.
 
-        A shaken frame would pass for a flank of the curve, so spots that are drawn out in a new way are
+        A shaken frame would pass for a slope of the curve, so spots that are drawn out in a new way are
         looked at again. Astigmatism repeats, and shake does not.
         """
         look = self._exposed_look(place, least_px2, f_number)

@@ -30,7 +30,7 @@ class Move(NamedTuple):
         return int(sum(self.legs) > 0)
 
 
-class Ends(NamedTuple):
+class TravelEnds(NamedTuple):
     """Each is (history, side)."""
 
     places_px: Array  # the farthest so far
@@ -40,18 +40,18 @@ class Ends(NamedTuple):
     def sds_px(self) -> Array:
         return np.hypot(0.02 * self.places_px, 0.1)
 
-    def reaching(self, parents: Array, places_px: Array, is_stopped: Array, side: int) -> "Ends":
+    def reaching(self, parents: Array, places_px: Array, is_stopped: Array, side: int) -> "TravelEnds":
         ends_px, chances = self.places_px[parents], self.stop_chances[parents]
         is_past = (places_px[:, None] - ends_px) * [-1, 1] > 2 * self.sds_px[parents]
         is_past[:, side] |= is_stopped
         chances[is_past] = 0
         chances[is_stopped, side] = 1
-        return Ends(np.where(is_past, places_px[:, None], ends_px), chances)
+        return TravelEnds(np.where(is_past, places_px[:, None], ends_px), chances)
 
 
 class Outcomes:
     def __init__(
-        self, before: DriveBelief, after: DriveBelief, ends: Ends, move: Move, um_per_px: float
+        self, before: DriveBelief, after: DriveBelief, ends: TravelEnds, move: Move, um_per_px: float
     ) -> None:
         self._chances, self._ends, self._move = after.chances, ends, move
         self._sign, self._travel_px = 2 * move.side - 1, _TRAVEL_UM / um_per_px

@@ -27,16 +27,16 @@ def walk_until(search: FocusSearch, matches: Callable[[Frame], bool]) -> bool:
     with suppress(FocusError):
         for _ in range(_PASSES):
             goal = search.goal
-            aims_px = goal.places_px - _REACH * goal.depth_px - turning_error_px(goal.worlds, search.drive)
+            aims_px = goal.places_px - _REACH * goal.depth_px - turning_error_px(goal.particles, search.drive)
             while True:
-                look = search.follow(course_to(aims_px, goal.depth_px, goal.worlds, search.drive))
+                look = search.follow(course_to(aims_px, goal.depth_px, goal.particles, search.drive))
                 goal = search.goal
                 ahead_px = float(np.median(goal.ahead_px))
                 if look.opening == 1 and look.blur and matches(look.frame):
                     return True
                 if ahead_px < -_REACH * goal.depth_px:
                     break
-                aims_px = goal.worlds.places_px + max(
+                aims_px = goal.particles.places_px + max(
                     ahead_px - _REACH * goal.depth_px, _STRIDE * goal.depth_px
                 )
         search.return_to(search.goal.anchor)

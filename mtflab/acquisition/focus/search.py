@@ -7,14 +7,14 @@ import numpy as np
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.focus.blur import USUAL_F_NUMBER, criterion_cycles_per_px, pitch_um
 from mtflab.acquisition.focus.drive import Drive, legs_of
-from mtflab.acquisition.focus.estimator import FocusEstimator, Sight
+from mtflab.acquisition.focus.estimator import FocusEstimator, Observation
 from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.goals import Goal
 from mtflab.acquisition.focus.hints import Hints
 from mtflab.acquisition.focus.meter import FocusMeter, FramesSpentError, Look
 from mtflab.acquisition.focus.outcomes import Move
 from mtflab.acquisition.focus.peak_hold import PeakHold
-from mtflab.acquisition.focus.steering import Course, blind_course, course_of, next_course
+from mtflab.acquisition.focus.steering import PlannedMove, blind_course, course_of, next_move
 from mtflab.core.arrays import Array
 from mtflab.core.errors import MtflabError
 from mtflab.core.progress import SILENT, Progress
@@ -48,7 +48,7 @@ class FocusSearch:
         self._rng = np.random.default_rng(0)
         self._peak_hold, self._idle_steps = PeakHold(criterion), 0
         self._has_left_stop = self._has_doubted_a_step = False
-        self.sights: list[Sight] = []
+        self.sights: list[Observation] = []
         self.estimator: FocusEstimator
         self.goal: Goal
 
@@ -83,20 +83,20 @@ class FocusSearch:
         self.meter.most_frames = self.meter.frame_count + frames
         self.drive.travel_steps = -steps
 
-    def follow(self, course: Course) -> Look:
+    def follow(self, course: PlannedMove) -> Look:
         return self.look_after(self.drive.move(course.legs))
 
     def look_after(self, move: Move) -> Look:
         """Takes a frame that is as open as its discs allow."""
-        worlds = self.goal.worlds
-        course = course_of(move.legs, worlds)
+        particles = self.goal.particles
+        course = course_of(move.legs, particles)
         ends_px = course.places_px + course.sds_px * self._rng.normal(size=len(course.sds_px))
         f_number = self._aperture_for(np.abs(ends_px))
         # Inside a halo there is a sharp core, which comes to its own focus.
         sizes_px = self.meter.opening(f_number) * np.minimum(
-            np.abs(ends_px), np.abs(ends_px - worlds.peaks_px)
+            np.abs(ends_px), np.abs(ends_px - particles.peaks_px)
         )
-        least_px2 = np.quantile(sizes_px**2 + np.minimum(worlds.lenses.floors_px2, _CORE_PX2), 0.1)
+        least_px2 = np.quantile(sizes_px**2 + np.minimum(particles.lenses.floors_px2, _CORE_PX2), 0.1)
         look = self.meter.look(self.drive.place, float(least_px2), f_number)
         if look.blur and len(self.sights) >= _LONG_HUNT_FRAMES and self._is_blind(len(self.sights)):
             # So many glows have thinned the histories to a few, which would pin a wrong habit on the drive.
@@ -110,7 +110,11 @@ class FocusSearch:
         self.sights.append(self._hints.sight(look, self.estimator))
         self.estimator.observe(move, self.sights[-1])
         self.goal = Goal(
-            self.estimator.worlds(), self.criterion, self.estimator.cycles_per_px, anchor, self._is_top_noisy
+            self.estimator.particles(),
+            self.criterion,
+            self.estimator.cycles_per_px,
+            anchor,
+            self._is_top_noisy,
         )
         if self.drive.by_hand and look.blur and look.opening == 1:
             self._progress.note(self._peak_hold.line(look.blur, was_turned=bool(move.legs)))
@@ -137,11 +141,11 @@ class FocusSearch:
 
     def _is_confirmed(self, confidence: float) -> bool:
         """Only by a frame of the panel at the working aperture, after the drive has been seen to work."""
-        last, worlds = self.sights[-1], self.goal.worlds
-        if last.blur is None or last.opening != 1 or self.estimator.was_surprised:
+        last, particles = self.sights[-1], self.goal.particles
+        if last.blur is None or last.opening != 1 or self.estimator.exceeded_belief:
             return False
-        has_moved = np.ptp(worlds.histories_px, axis=1) > self.goal.depth_px
-        if np.mean(has_moved & self.goal.is_met(worlds.places_px)) < confidence:
+        has_moved = np.ptp(particles.histories_px, axis=1) > self.goal.depth_px
+        if np.mean(has_moved & self.goal.is_met(particles.places_px)) < confidence:
             return False
         # Only once, since two steps that do straddle the peak will always look alike.
         if self._may_have_missed_a_step and not self._has_doubted_a_step:
@@ -149,14 +153,14 @@ class FocusSearch:
             return False
         return True
 
-    def _next_course(self) -> Course:
-        last, worlds = self.sights[-1], self.goal.worlds
+    def _next_course(self) -> PlannedMove:
+        last, particles = self.sights[-1], self.goal.particles
         if last.blur:
-            return next_course(self.goal, self.drive, self._rng)
-        opening = self.meter.opening(self._aperture_for(np.abs(worlds.places_px)))
+            return next_move(self.goal, self.drive, self._rng)
+        opening = self.meter.opening(self._aperture_for(np.abs(particles.places_px)))
         if opening < last.opening / _WORTH_STOPPING_DOWN:
-            return course_of((), worlds)
-        return blind_course(worlds, self.estimator.room_px / opening, self.drive)
+            return course_of((), particles)
+        return blind_course(particles, self.estimator.room_px / opening, self.drive)
 
     def _aperture_for(self, sizes_px: Array) -> float | None:
         """None for the working aperture, which alone shows where MTF peaks."""
@@ -171,7 +175,7 @@ class FocusSearch:
         return next((one for one in offered if one >= f_number), offered[-1] if offered else None)
 
     def _give_up_if_hopeless(self) -> None:
-        goal, worlds, drive = self.goal, self.goal.worlds, self.drive
+        goal, particles, drive = self.goal, self.goal.particles, self.drive
         if len(self.sights) >= _MOST_BLIND_FRAMES and self._is_blind(_MOST_BLIND_FRAMES):
             raise PanelNotSeenError(self.meter.target)
         when_open = [sight.blur for sight in self.sights if sight.opening == 1]
@@ -181,14 +185,17 @@ class FocusSearch:
             raise FocusError(Failure.RING_IDLE, frames=self._peak_hold.idle_turns)
         if not all(sight.blur for sight in self.sights[-2:]):  # a glow looks the same wherever it is taken
             return
-        sizes_px, flank_px = np.abs(worlds.places_px), goal.flank_px
+        sizes_px, slope_offset_px = np.abs(particles.places_px), goal.slope_offset_px
         reaches_px = np.minimum(
-            np.abs(worlds.gains_px) * drive.longest_move_steps, np.ptp(worlds.stops_px, axis=1)
+            np.abs(particles.gains_px) * drive.longest_move_steps, np.ptp(particles.stops_px, axis=1)
         )
-        if not drive.by_hand and np.mean(reaches_px < np.maximum(flank_px, 0.1 * sizes_px)) > _SURE_OF_CAUSE:
+        if (
+            not drive.by_hand
+            and np.mean(reaches_px < np.maximum(slope_offset_px, 0.1 * sizes_px)) > _SURE_OF_CAUSE
+        ):
             raise self._idle()
         # Only a drive that has been seen to work can be blamed for an end stop.
-        beyond_px = (goal.places_px[:, None] - worlds.stops_px) * [-1, 1]
+        beyond_px = (goal.places_px[:, None] - particles.stops_px) * [-1, 1]
         shares = np.mean(self._works[:, None] & (beyond_px > goal.depth_px), axis=0)
         if shares.max() <= _SURE_OF_CAUSE:
             return
@@ -196,12 +203,14 @@ class FocusSearch:
             raise FocusError((Failure.NEAR_STOP, Failure.FAR_STOP)[shares.argmax()])
         # Very long steps go from stop to stop, past focus. A short move shows that.
         self._has_left_stop = True
-        self.follow(course_of(drive.legs((1, -1)[shares.argmax()] * drive.first_move_steps, worlds), worlds))
+        self.follow(
+            course_of(drive.legs((1, -1)[shares.argmax()] * drive.first_move_steps, particles), particles)
+        )
         self._give_up_if_hopeless()
 
     @property
     def _may_have_missed_a_step(self) -> bool:
-        """Two frames alike would straddle the peak, but on a flank a dropped step gives them too."""
+        """Two frames alike would straddle the peak, but on a slope a dropped step gives them too."""
         if self.drive.by_hand or self.goal.anchor is not None or abs(self.drive.last_steps) != 1:
             return False
         blurs = [sight.blur for sight in self.sights[-2:] if sight.blur]
@@ -215,13 +224,13 @@ class FocusSearch:
 
     @property
     def _keeps_count(self) -> bool:
-        return bool(self.goal.worlds.keeps_count.mean() > 0.3)
+        return bool(self.goal.particles.keeps_count.mean() > 0.3)
 
     @property
     def _works(self) -> Array:
-        worlds = self.goal.worlds
-        least_px = np.maximum(self.goal.flank_px, 0.15 * np.abs(worlds.places_px))
-        return np.ptp(worlds.histories_px, axis=1) > least_px
+        particles = self.goal.particles
+        least_px = np.maximum(self.goal.slope_offset_px, 0.15 * np.abs(particles.places_px))
+        return np.ptp(particles.histories_px, axis=1) > least_px
 
     def _is_blind(self, frames: int) -> bool:
         return not any(sight.blur for sight in self.sights[-frames:])
@@ -237,7 +246,7 @@ class FocusSearch:
                 if len(self.sights) >= 3
                 else FocusError(Failure.FRAMES_SPENT, frames=frames)
             )
-        worlds, failure = self.goal.worlds, Failure.FRAMES_SPENT
+        particles, failure = self.goal.particles, Failure.FRAMES_SPENT
         if len(self.sights) >= _TELLING_FRAMES:
             if self._is_top_noisy:
                 failure = Failure.NOISY
@@ -245,7 +254,7 @@ class FocusSearch:
                 failure = Failure.HEAVY_HAND
             elif self._works.mean() < 0.5:
                 return self._idle()
-            elif worlds.needed_run_up_steps(-1) > self.drive.run_up_steps:
+            elif particles.needed_run_up_steps(-1) > self.drive.run_up_steps:
                 failure = Failure.BACKLASH
             elif not self._keeps_count:
                 failure = Failure.ERRATIC

@@ -7,11 +7,11 @@ from scipy.special import ndtr
 
 from mtflab.acquisition.focus.drive import Drive, legs_of
 from mtflab.acquisition.focus.goals import Goal
+from mtflab.acquisition.focus.particles import Particles
 from mtflab.acquisition.focus.places import middle_and_spread
-from mtflab.acquisition.focus.worlds import Worlds
 from mtflab.core.arrays import Array
 
-_WITHIN_REACH = 2.5  # in flanks
+_WITHIN_REACH = 2.5  # in slope offsets
 # In depths of focus: see `Goal.depth_px`.
 _SURE = 0.5
 _SHORT, _NUDGE = (
@@ -30,90 +30,95 @@ _BLIND_COUNTS = 24
 _QUANTILES = np.linspace(0.08, 0.92, 7)
 
 
-class Course(NamedTuple):
+class PlannedMove(NamedTuple):
     legs: tuple[int, ...]
-    places_px: Array  # where it ends, in each world
+    places_px: Array  # where it ends, for each particle
     sds_px: Array
 
 
-def next_course(goal: Goal, drive: Drive, rng: np.random.Generator) -> Course:
-    worlds, depth_px = goal.worlds, goal.depth_px
-    flank_px = goal.flank_px * rng.uniform(0.8, 1.2)  # no two alike, so that each adds news
+def next_move(goal: Goal, drive: Drive, rng: np.random.Generator) -> PlannedMove:
+    particles, depth_px = goal.particles, goal.depth_px
+    slope_offset_px = goal.slope_offset_px * rng.uniform(0.8, 1.2)  # no two alike, so that each adds news
 
-    def to(aims_px: Array, within_px: float) -> Course:
-        return course_to(aims_px, within_px, worlds, drive)
+    def to(aims_px: Array, within_px: float) -> PlannedMove:
+        return course_to(aims_px, within_px, particles, drive)
 
-    def arrives(course: Course) -> float:
+    def arrives(course: PlannedMove) -> float:
         return goal.is_met(course.places_px + course.sds_px * rng.normal(size=len(course.sds_px))).mean()
 
-    if way := _way_off_a_barring_stop(goal, flank_px):
+    if way := _way_off_a_barring_stop(goal, slope_offset_px):
         # Either focus lies beyond this stop, or the drive does nothing. A move away from it tells which.
-        return to(worlds.places_px + way * (3 * flank_px + 0.3 * np.abs(worlds.places_px)), flank_px)
-    recent_px = worlds.histories_px[:, -_MOST_STAYS:]
+        return to(
+            particles.places_px + way * (3 * slope_offset_px + 0.3 * np.abs(particles.places_px)),
+            slope_offset_px,
+        )
+    recent_px = particles.histories_px[:, -_MOST_STAYS:]
     if recent_px.shape[1] == _MOST_STAYS and np.median(np.ptp(recent_px, axis=1)) < depth_px / 2:
         # Backwards, so as to come again from the near side, unless that has just been tried in vain.
         way = 1 if drive.last_steps < -drive.first_move_steps else -1
-        return to(worlds.places_px + 2 * way * flank_px, flank_px)
+        return to(particles.places_px + 2 * way * slope_offset_px, slope_offset_px)
     ahead_px, unsure_px = middle_and_spread(goal.ahead_px)
-    is_there, stays = abs(ahead_px) < depth_px / 2, goal.is_met(worlds.places_px).mean()
+    is_there, stays = abs(ahead_px) < depth_px / 2, goal.is_met(particles.places_px).mean()
     if stays > _LIKELY_ARRIVAL and (rival_px := _rival_peak_px(goal)):
-        return to(worlds.places_px + rival_px, flank_px / 2)
+        return to(particles.places_px + rival_px, slope_offset_px / 2)
     # Where the peak's height is known, a frame that arrives says so, and one that does not is not wasted.
-    knows_peak = middle_and_spread(worlds.lenses.mtf.max(axis=1))[1] < _KNOWN_PEAK_MTF
+    knows_peak = middle_and_spread(particles.lenses.mtf.max(axis=1))[1] < _KNOWN_PEAK_MTF
     direct = to(goal.places_px - (0 if knows_peak else _SHORT * depth_px), depth_px)
     if arrives(direct) > (_WORTH_A_TRY if knows_peak else _LIKELY_ARRIVAL) and (not is_there or stays < 0.5):
         return direct
-    if -depth_px < ahead_px < _WITHIN_REACH * goal.flank_px:
-        nudge = to(worlds.places_px + max(_CREEP_SHARE * ahead_px, _NUDGE * depth_px), depth_px)
-        loses_place = drive.by_hand or turning_error_px(worlds, drive) > depth_px
+    if -depth_px < ahead_px < _WITHIN_REACH * goal.slope_offset_px:
+        nudge = to(particles.places_px + max(_CREEP_SHARE * ahead_px, _NUDGE * depth_px), depth_px)
+        loses_place = drive.by_hand or turning_error_px(particles, drive) > depth_px
         stays_on_top = arrives(nudge) > (_WORTH_A_TRY if loses_place else _LIKELY_ARRIVAL)
         if (stays_on_top and not goal.is_top_noisy) or (loses_place and ahead_px > depth_px / 2):
             return nudge
-        if loses_place and stays > 0.6 and np.median(worlds.gains_px) > 1.5 * depth_px:
-            return course_of((), worlds)
+        if loses_place and stays > 0.6 and np.median(particles.gains_px) > 1.5 * depth_px:
+            return course_of((), particles)
         if unsure_px < _SURE * depth_px and ahead_px > depth_px / 2:
             return direct
-        has_room = np.mean(goal.places_px + flank_px / 2 < worlds.stops_px[:, 1]) > 0.5
+        has_room = np.mean(goal.places_px + slope_offset_px / 2 < particles.stops_px[:, 1]) > 0.5
         if has_room and not loses_place and (is_there or unsure_px > _SURE * depth_px):
-            return to(goal.places_px + flank_px, flank_px / 2)
+            return to(goal.places_px + slope_offset_px, slope_offset_px / 2)
     # Short of focus by as much as the move may err, so that the next can go on without turning back.
     # A drive that is known to keep count loses nothing by turning back.
     error_px = middle_and_spread(direct.places_px - goal.places_px)[1] + np.median(direct.sds_px)
-    error_px *= worlds.keeps_count.mean() < _KNOWN_STEADY
-    short_px = float(np.hypot(flank_px, 0.8 * min(error_px, 5 * flank_px)))
+    error_px *= particles.keeps_count.mean() < _KNOWN_STEADY
+    short_px = float(np.hypot(slope_offset_px, 0.8 * min(error_px, 5 * slope_offset_px)))
     return to(goal.places_px - short_px, max(short_px / 2, 0.3 * float(np.median(np.abs(goal.ahead_px)))))
 
 
 def _rival_peak_px(goal: Goal) -> float:
     """On a broad top, nudges never rule out a higher peak farther off. The way to it, or 0."""
-    recent_px = goal.worlds.histories_px[:, -_MOST_NUDGES:]
-    if recent_px.shape[1] < _MOST_NUDGES or np.median(np.ptp(recent_px, axis=1)) > goal.flank_px:
+    recent_px = goal.particles.histories_px[:, -_MOST_NUDGES:]
+    if recent_px.shape[1] < _MOST_NUDGES or np.median(np.ptp(recent_px, axis=1)) > goal.slope_offset_px:
         return 0.0
-    doubts_px = goal.ahead_px[~goal.is_met(goal.worlds.places_px)]
+    doubts_px = goal.ahead_px[~goal.is_met(goal.particles.places_px)]
     rival_px = float(np.quantile(doubts_px, 0.5, method="nearest")) if len(doubts_px) else 0.0
-    return rival_px if abs(rival_px) > goal.flank_px / 2 else 0.0
+    return rival_px if abs(rival_px) > goal.slope_offset_px / 2 else 0.0
 
 
-def _way_off_a_barring_stop(goal: Goal, flank_px: float) -> int:
+def _way_off_a_barring_stop(goal: Goal, slope_offset_px: float) -> int:
     """1 or -1 if the lens stands at an end stop that seems to lie before focus, else 0."""
-    worlds = goal.worlds
-    for way, stops_px in zip((1, -1), worlds.stops_px.T, strict=True):
+    particles = goal.particles
+    for way, stops_px in zip((1, -1), particles.stops_px.T, strict=True):
         is_barred = way * (stops_px - goal.places_px) > goal.depth_px
-        is_there = np.abs(worlds.places_px - stops_px) < flank_px + 0.05 * np.abs(worlds.places_px)
+        is_there = np.abs(particles.places_px - stops_px) < slope_offset_px + 0.05 * np.abs(
+            particles.places_px
+        )
         if np.mean(is_barred & is_there) > 0.5:
             return way
     return 0
 
 
-def blind_course(worlds: Worlds, room_px: float, drive: Drive) -> Course:
-    """Where the discs are likeliest to stand apart. Worlds in which no move can find them have no say."""
-    reaches_px = worlds.gains_px * drive.longest_move_steps
-    is_hopeful = (np.abs(worlds.places_px) < reaches_px) & (worlds.stops_px.prod(axis=1) < 0)
+def blind_course(particles: Particles, room_px: float, drive: Drive) -> PlannedMove:
+    """Where the discs are likeliest to stand apart. Particles for which no move can find them have no say."""
+    reaches_px = particles.gains_px * drive.longest_move_steps
+    is_hopeful = (np.abs(particles.places_px) < reaches_px) & (particles.stops_px.prod(axis=1) < 0)
     farthest = drive.longest_move_steps
     counts = np.unique(np.geomspace(drive.first_move_steps, farthest, _BLIND_COUNTS).round().astype(int))
-    courses = [course_of(drive.legs(int(steps), worlds), worlds) for steps in (*counts, *-counts)]
+    courses = [course_of(drive.legs(int(steps), particles), particles) for steps in (*counts, *-counts)]
 
-    def finds(course: Course) -> float:
+    def finds(course: PlannedMove) -> float:
         sds_px = np.hypot(course.sds_px, 0.1 * room_px)
         return float(
             is_hopeful
@@ -123,43 +128,45 @@ def blind_course(worlds: Worlds, room_px: float, drive: Drive) -> Course:
     return max(courses, key=finds)
 
 
-def course_to(aims_px: Array, within_px: float, worlds: Worlds, drive: Drive) -> Course:
-    """The move that ends near its aim in the most worlds. Where they disagree, the largest party wins."""
+def course_to(aims_px: Array, within_px: float, particles: Particles, drive: Drive) -> PlannedMove:
+    """The move that ends near its aim for most particles. Where they disagree, the largest party wins."""
     least_steps, most_steps = 1, drive.longest_move_steps
-    if middle_and_spread(np.log(np.abs(worlds.gains_px)))[1] > _UNKNOWN_STEP:
-        if worlds.histories_px.shape[1] == 1:
+    if middle_and_spread(np.log(np.abs(particles.gains_px)))[1] > _UNKNOWN_STEP:
+        if particles.histories_px.shape[1] == 1:
             least_steps = drive.first_move_steps
-            aims_px = worlds.places_px + _FIRST_SHARE * (aims_px - worlds.places_px)
+            aims_px = particles.places_px + _FIRST_SHARE * (aims_px - particles.places_px)
         else:  # a move that changed nothing may have met an end stop, and need not have been too short
             most_steps = min(
                 most_steps, _MOST_GROWTH * max(drive.longest_so_far_steps, 2 * drive.first_move_steps)
             )
 
-    def merit(course: Course) -> float:
+    def merit(course: PlannedMove) -> float:
         variances = within_px**2 + course.sds_px**2
         near = np.exp(-0.5 * (course.places_px - aims_px) ** 2 / variances) / np.sqrt(variances)
         # A move into a known end stop shows nothing new.
         return float(
-            np.mean(near * (np.abs(course.places_px - worlds.places_px) > 0.1 * np.abs(worlds.gains_px)))
+            np.mean(
+                near * (np.abs(course.places_px - particles.places_px) > 0.1 * np.abs(particles.gains_px))
+            )
         )
 
-    best = course_of((), worlds)
+    best = course_of((), particles)
     for _ in range(2):  # the second time from the first's end, since steps are uneven
         wanted = np.quantile(
-            sum(best.legs) + (aims_px - best.places_px) / worlds.gains_px, _QUANTILES, method="nearest"
+            sum(best.legs) + (aims_px - best.places_px) / particles.gains_px, _QUANTILES, method="nearest"
         )
         wanted = np.copysign(np.clip(np.abs(wanted), least_steps, most_steps), wanted)
         counts = sorted(set(np.round(wanted).astype(int).tolist()))
-        tried = [course_of(drive.legs(one, worlds), worlds) for one in counts]
+        tried = [course_of(drive.legs(one, particles), particles) for one in counts]
         best = max([*tried, best] if best.legs else tried, key=merit)
     return best
 
 
-def turning_error_px(worlds: Worlds, drive: Drive) -> float:
+def turning_error_px(particles: Particles, drive: Drive) -> float:
     """The sd of a move back and forth by the run-up."""
-    return float(np.median(course_of(legs_of(0, drive.run_up_steps), worlds).sds_px))
+    return float(np.median(course_of(legs_of(0, drive.run_up_steps), particles).sds_px))
 
 
-def course_of(legs: tuple[int, ...], worlds: Worlds) -> Course:
-    places_px, variances_px2 = worlds.landing(legs)
-    return Course(legs, places_px, np.sqrt(variances_px2))
+def course_of(legs: tuple[int, ...], particles: Particles) -> PlannedMove:
+    places_px, variances_px2 = particles.landing(legs)
+    return PlannedMove(legs, places_px, np.sqrt(variances_px2))

@@ -67,7 +67,7 @@ class SweepByFrames:
         for way in (1, -1):  # the lens is at the far end, and so that comes first
             for stride in _EXTENSIONS:
                 end_px = way * max(way * one for one in self.taken_px.values())
-                nominal_px = float(np.median(self._search.goal.worlds.histories_px[:, self.anchor]))
+                nominal_px = float(np.median(self._search.goal.particles.histories_px[:, self.anchor]))
                 is_short = way * (nominal_px + end_px) < _PAST_VERTEX_PX or way in short_ends()
                 if way in self.barred or not is_short:
                     break
@@ -75,12 +75,12 @@ class SweepByFrames:
 
     @property
     def _step_px(self) -> float:
-        return float(np.median(self._search.goal.worlds.gains_px))
+        return float(np.median(self._search.goal.particles.gains_px))
 
     @property
     def _here_px(self) -> float:
-        worlds = self._search.goal.worlds
-        return float(np.median(worlds.places_px - worlds.histories_px[:, self.anchor]))
+        particles = self._search.goal.particles
+        return float(np.median(particles.places_px - particles.histories_px[:, self.anchor]))
 
     def _visit(self, offset_px: float) -> None:
         search, way = self._search, 1 if offset_px > 0 else -1
@@ -91,9 +91,9 @@ class SweepByFrames:
                 return
         search.renew(3 * _MOST_TRIES)
         for _ in range(_MOST_TRIES):
-            worlds = search.goal.worlds
-            aims_px = worlds.histories_px[:, self.anchor] + self._on_a_free_step(offset_px)
-            search.follow(course_to(aims_px, self._spacing_px / 2, worlds, search.drive))
+            particles = search.goal.particles
+            aims_px = particles.histories_px[:, self.anchor] + self._on_a_free_step(offset_px)
+            search.follow(course_to(aims_px, self._spacing_px / 2, particles, search.drive))
             miss_px = self._here_px - self._on_a_free_step(offset_px)
             # Too far is let be, since to turn back would cost a sloppy drive more than it gains.
             if (
@@ -101,8 +101,8 @@ class SweepByFrames:
                 and -max(_NEAR_ENOUGH * self._spacing_px, self._step_px / 2) < miss_px < 2 * self._spacing_px
             ):
                 break
-        stops_px = search.goal.worlds.stops_px[:, int(way > 0)]
-        if np.mean(np.abs(stops_px - search.goal.worlds.places_px) < self._spacing_px / 2) > 0.5:
+        stops_px = search.goal.particles.stops_px[:, int(way > 0)]
+        if np.mean(np.abs(stops_px - search.goal.particles.places_px) < self._spacing_px / 2) > 0.5:
             self.barred[way] = self._here_px * search.estimator.um_per_px
         if self._is_new:
             steps = self._name_in_steps()

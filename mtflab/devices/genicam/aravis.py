@@ -25,7 +25,7 @@ class AravisError(DeviceError):
     pass
 
 
-class Found(NamedTuple):
+class FoundCamera(NamedTuple):
     device_id: str
     vendor: str
     model: str
@@ -74,11 +74,11 @@ def checked(name: str, returns: Any, *arguments: Any) -> Any:
     return answer
 
 
-def find_cameras() -> list[Found]:
+def find_cameras() -> list[FoundCamera]:
     call("arv_update_device_list", None)
     facts = ("id", "vendor", "model", "serial_nbr")
     return [
-        Found(*(call(f"arv_get_device_{fact}", c_char_p, index) for fact in facts))
+        FoundCamera(*(call(f"arv_get_device_{fact}", c_char_p, index) for fact in facts))
         for index in range(call("arv_get_n_devices", c_uint))
     ]
 

@@ -15,7 +15,7 @@ from mtflab.core.stops import EXPOSURES_S, ISOS
 from mtflab.core.units import format_exposure
 from mtflab.devices.errors import ConnectionLostError, RetryableError
 from mtflab.devices.findings import DeviceFinding
-from mtflab.devices.genicam.aravis import AravisError, Device, Found, find_cameras
+from mtflab.devices.genicam.aravis import AravisError, Device, FoundCamera, find_cameras
 from mtflab.devices.genicam.features import Features
 from mtflab.devices.interfaces import CameraInfo, Capture, Settings
 from mtflab.frames.dng import dng_bytes
@@ -172,7 +172,7 @@ class GenicamCamera:
         return pixels
 
 
-def _choose(serial: str | None) -> Found:
+def _choose(serial: str | None) -> FoundCamera:
     found = find_cameras()
     fitting = [one for one in found if serial in (None, one.serial)]
     names = ", ".join(f"{one.model} (serial {one.serial})" for one in found)

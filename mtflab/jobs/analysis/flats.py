@@ -83,9 +83,9 @@ def with_flats(result: Result, group: LensGroup, flats: Sequence[FrameInfo]) -> 
             except InputError as error:
                 notes.append(f"{error} It was not used.")
         if stops:
-            traits = with_vignetting(one.traits, stops, result.sensor.geometry)
+            aberrations = with_vignetting(one.traits, stops, result.sensor.geometry)
             note = f"The vignetting is from {first_few(used)}."
-            measurements[index] = replace(one, traits=traits, notes=(*one.notes, note))
+            measurements[index] = replace(one, traits=aberrations, notes=(*one.notes, note))
         elif not own:
             notes.append(
                 f"No flat frame is of this lens at {aperture_name(one.f_number)}, so that has no vignetting."

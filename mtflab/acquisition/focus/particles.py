@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from mtflab.acquisition.focus.drive_belief import KEEPS_COUNT, DriveBelief, effect, quirks
-from mtflab.acquisition.focus.lens_belief import CURVE_PLACES_PX, Lenses
+from mtflab.acquisition.focus.lens_belief import CURVE_PLACES_PX, LensDraws
 from mtflab.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Worlds:
+class Particles:
     """Equally likely draws of the whole bench. Every array's first axis counts them."""
 
-    histories_px: Array  # (world, frame)
+    histories_px: Array  # (particle, frame)
     drive: DriveBelief
     habits: Array
-    lenses: Lenses
-    stops_px: Array  # (world, 2): near and far, and infinite until met
+    lenses: LensDraws
+    stops_px: Array  # (particle, 2): near and far, and infinite until met
     slack: Array
     run_up_steps: int
 
@@ -35,7 +35,7 @@ class Worlds:
         return KEEPS_COUNT[self.habits]
 
     def needed_run_up_steps(self, steps: int) -> int:
-        """What a move needs in most worlds: none to go on forwards, unless so short a move is ignored."""
+        """What a move needs for most particles: none to go on forwards, unless so short a move is ignored."""
         least_steps, run_ups = quirks(self.habits)
         if steps >= np.quantile(least_steps, 0.7):
             return 0
