@@ -149,7 +149,8 @@ def test_the_report_draws_each_sweep_and_gives_its_findings(swept):
     _, result, diagnosis = swept
     page = render("sections/focus.html", result=result, diagnosis=diagnosis, shown=[])
     assert page.count('aria-label="MTF against field and focus"') == 8
-    assert diagnosis.named("field curvature").text in render("sections/diagnosis.html", diagnosis=diagnosis)
+    findings = render("sections/diagnosis.html", diagnosis=diagnosis, answer=result.answer)
+    assert diagnosis.named("field curvature").text in findings
 
 
 @pytest.mark.parametrize(
