@@ -50,13 +50,13 @@ def scored(case):
         return rows
     surfaces = {one.channel: one for one in focal_surfaces(result)}
     surface = next(iter(surfaces.values()))
-    frequency, arrow, reach = surface.frequency_lp_mm, tilt_of(surface), surface.reach()
+    frequency, tilt_vector, reach = surface.frequency_lp_mm, tilt_of(surface), surface.reach()
 
     def against(found, truth):
         return np.array([(one.value - true, one.sd, true) for one, true in zip(found, truth, strict=True)])
 
-    if arrow:
-        rows["tilt"] = against((arrow.right, arrow.down), case.true_tilt_um(frequency))
+    if tilt_vector:
+        rows["tilt"] = against((tilt_vector.right, tilt_vector.down), case.true_tilt_um(frequency))
     for name, height in zip(CURVATURES, (0.5, reach), strict=True) if reach >= 0.5 else ():
         found = [surface.curvature(direction, [height])[0] for direction in range(2)]
         rows[name] = against(found, case.true_curvature_um(frequency, height))

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from mtflab.cli.wrapping import wrap
 from mtflab.core.units import format_f_number
 from mtflab.jobs.target_choosing import TargetAdvice
-from mtflab.targets.choice import Obstacle, Setup, TargetOption
+from mtflab.targets.choice import Obstacle, TargetOption, TargetSetup
 
 _NAMES = {
-    Setup.CHART: "a printed chart",
-    Setup.PANEL: "a pinhole panel",
-    Setup.DISTANT_RETICLE: "a distant reticle",
-    Setup.COLLIMATOR: "a reticle in a collimator",
+    TargetSetup.CHART: "a printed chart",
+    TargetSetup.PANEL: "a pinhole panel",
+    TargetSetup.DISTANT_RETICLE: "a distant reticle",
+    TargetSetup.COLLIMATOR: "a reticle in a collimator",
 }
 _FINEST_FILM_DPI = 12_000  # of a photoplotter
 

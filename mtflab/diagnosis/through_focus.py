@@ -40,18 +40,18 @@ def tilt_of(surface: FocalSurface) -> FieldVector | None:
 
 
 def tilt(surface: FocalSurface) -> Finding:
-    name, unit, arrow = "tilt", surface.unit, tilt_of(surface)
-    if arrow is None:
+    name, unit, vector = "tilt", surface.unit, tilt_of(surface)
+    if vector is None:
         return undetermined(name, surface.f_number, _TOO_SHORT + _sweep_advice(surface))
     geometry = surface.geometry
     diagonal_px = math.hypot(geometry.width_px, geometry.height_px)
     across = {
-        ("right", "left"): scaled(arrow.right, 2 * geometry.width_px / diagonal_px),
-        ("bottom", "top"): scaled(arrow.down, 2 * geometry.height_px / diagonal_px),
+        ("right", "left"): scaled(vector.right, 2 * geometry.width_px / diagonal_px),
+        ("bottom", "top"): scaled(vector.down, 2 * geometry.height_px / diagonal_px),
     }
-    figures = {_key("at_corner", unit): arrow.size, "direction_deg": arrow.direction_deg}
+    figures = {_key("at_corner", unit): vector.size, "direction_deg": vector.direction_deg}
     figures |= {_key(f"{one}_behind_{other}", unit): span for (one, other), span in across.items()}
-    if arrow.is_clear:
+    if vector.is_clear:
         parts = [
             f"the {sides[span.value < 0]} side focuses {with_margin(span, unit)} behind the "
             f"{sides[span.value > 0]}"
@@ -59,12 +59,12 @@ def tilt(surface: FocalSurface) -> Finding:
             if abs(span.value) > 2 * span.sd
         ]
         text = (
-            f"T{', and '.join(parts)[1:]}. The plane of focus lies farthest back towards the {arrow.towards} "
-            f"({with_margin(arrow.direction_deg, signed=True)}°), "
-            f"by {with_margin(arrow.size, unit)} at the corner's distance."
+            f"T{', and '.join(parts)[1:]}. The plane of focus lies farthest back "
+            f"towards the {vector.towards} ({with_margin(vector.direction_deg, signed=True)}°), "
+            f"by {with_margin(vector.size, unit)} at the corner's distance."
         )
     else:
-        text = f"None shown: {with_margin(arrow.size, unit)} at the corner's distance."
+        text = f"None shown: {with_margin(vector.size, unit)} at the corner's distance."
     if surface.skew_um and surface.sweep[0].reticle:
         text += " A reticle has no skew."
     elif surface.skew_um:
@@ -77,7 +77,7 @@ def tilt(surface: FocalSurface) -> Finding:
             "chart's period, the focal length, and µm per step. Stars have no skew."
         )
     text += " One mounting cannot tell a tilted lens from a tilted mount or sensor."
-    return Finding(name, surface.f_number, arrow.is_clear, text, figures)
+    return Finding(name, surface.f_number, vector.is_clear, text, figures)
 
 
 def curvature(surface: FocalSurface) -> list[Finding]:

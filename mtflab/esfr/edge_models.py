@@ -13,7 +13,7 @@ from mtflab.results.terms import Term
 from mtflab.stats.angular_model import AngularModel
 from mtflab.stats.bases import field_places, polynomials
 from mtflab.stats.evidence import near_samples
-from mtflab.stats.field_model import FieldModel, per_blur, response_sd
+from mtflab.stats.field_model import BandedRidgeModel, per_blur, response_sd
 from mtflab.stats.frame_sets import compared_columns
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.ridge import Ridge
@@ -108,7 +108,7 @@ class EdgeModel(ABC):
     def _query(self, xy_px: Array, axes: Array) -> Array: ...
 
     @abstractmethod
-    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> FieldModel: ...
+    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> BandedRidgeModel: ...
 
     @abstractmethod
     def _alike(self, places: Array, axes: Array) -> tuple[Array, Array]:
@@ -125,11 +125,11 @@ class OneDirection(EdgeModel):
     def _query(self, xy_px: Array, axes: Array) -> Array:
         return xy_px
 
-    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> FieldModel:
+    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> BandedRidgeModel:
         off = self._off[:, None]
         nuisance = [np.sin(off) ** 2 * trend, np.sin(2 * off) * trend, polarity]
         samples = self.geometry, self.edges.xy_px, cycles_px
-        return FieldModel(
+        return BandedRidgeModel(
             *samples, nuisance, lambda _: [OBLIQUE_SD], site_count=self._site_count, of_points=False
         )
 
@@ -146,7 +146,7 @@ class AnyDirection(EdgeModel):
     def _query(self, xy_px: Array, axes: Array) -> Array:
         return np.column_stack([xy_px, _angles(axes)])
 
-    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> FieldModel:
+    def _field_model(self, cycles_px: Array, trend: Array, polarity: Array) -> BandedRidgeModel:
         edges = self.edges
         samples = self.geometry, self._query(edges.xy_px, edges.normal), cycles_px
         telling = edges.sfr[:, compared_columns(cycles_px)]

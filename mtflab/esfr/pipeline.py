@@ -110,7 +110,7 @@ def measure_edges(
     used = edges[main].take(flags == 0)
     coma_px = fit_axial_coma_px(field_places(geometry, *used.xy_px.T)[0], used.normal, used.coma_px)
     steady = [found[path] for index, path in enumerate(paths) if index not in soft]
-    traits, lattice = chart_aberrations(steady, geometry, frames[0].shot.f_number, coma_px)
+    aberrations, lattice = chart_aberrations(steady, geometry, frames[0].shot.f_number, coma_px)
     measurement = Measurement(
         frames[0].shot.f_number,
         widened_by_share(fields, Term.ROUNDING, rounding.edge_sd),
@@ -121,7 +121,7 @@ def measure_edges(
         notes=tuple(advice.notes(frames, len(left_out), fields, samples, main, used, bool(along_grid))),
         doubts=format_doubts(frames),
         lattice=lattice,
-        traits=traits,
+        traits=aberrations,
     )
     if turn_deg is not None and along_grid:
         # What the camera did to the pixels widens these fields as it does the others.

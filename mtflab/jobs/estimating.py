@@ -26,7 +26,7 @@ from mtflab.jobs.analysis.inputs import (
     runs_and_other_files,
 )
 from mtflab.jobs.analysis.labels import Labels, identity_of, provenance_now
-from mtflab.jobs.analysis.options import Given, Input, InputOptions, paths_and_frames
+from mtflab.jobs.analysis.options import GivenOptions, Input, InputOptions, paths_and_frames
 from mtflab.jobs.analysis.runs import intact_frames
 from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.jobs.loading import Results, load_all
@@ -91,7 +91,7 @@ def estimate(
     IncompleteError
         If only some lenses can. It holds their `results`, and `progress` gets the causes.
     """
-    given, (paths, frames) = Given.of(input_options), paths_and_frames(inputs)
+    given, (paths, frames) = GivenOptions.of(input_options), paths_and_frames(inputs)
     charted = given.frequencies_lp_mm or DEFAULT_FREQUENCIES_LP_MM
     options = EstimateOptions(scene.strip().lower(), given.channels, charted)
     if calibration is not None:

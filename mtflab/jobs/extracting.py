@@ -21,7 +21,7 @@ from mtflab.jobs.analysis.inputs import (
     loose_lenses,
     runs_and_other_files,
 )
-from mtflab.jobs.analysis.options import BracketOptions, Given, Input, paths_and_frames
+from mtflab.jobs.analysis.options import BracketOptions, GivenOptions, Input, paths_and_frames
 from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.jobs.analysis.published import import_published, published_and_other_files
 from mtflab.jobs.analysis.runs import only_given, run_task
@@ -75,7 +75,7 @@ def extract(
         If only some lenses can. It holds their `results`, and `progress` gets the causes.
         A lone snapshot among the frames is no such failure.
     """
-    given, (paths, frames) = Given.of(input_options), paths_and_frames(inputs)
+    given, (paths, frames) = GivenOptions.of(input_options), paths_and_frames(inputs)
     labels, pixel_pitch = given.labels, given.pitch_um
     chosen = only_given(
         method=method,

@@ -20,7 +20,7 @@ from mtflab.jobs.analysis.brackets import bracket_result
 from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.flats import find_flats, require_matches, with_flats, without_flats
 from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses, runs_and_other_files
-from mtflab.jobs.analysis.options import BracketOptions, Given, Input, paths_and_frames
+from mtflab.jobs.analysis.options import BracketOptions, GivenOptions, Input, paths_and_frames
 from mtflab.jobs.analysis.runs import only_given, run_task
 from mtflab.jobs.analysis.tasks import run_and_publish
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
@@ -77,7 +77,7 @@ def edges(
     """
     wanted = input_options.pop("frequencies", None)
     frequencies, unit = parse_frequencies(DEFAULT_FREQUENCIES_LP_MM if wanted is None else wanted)
-    given, (paths, frames) = Given.of(input_options), paths_and_frames(inputs)
+    given, (paths, frames) = GivenOptions.of(input_options), paths_and_frames(inputs)
     given = replace(given, reading=replace(given.reading, camera_jpeg=camera_jpeg))
     scale, flats = ChartScale.of(period, distance), find_flats(flat, given)
     if (bracketing := Bracketing.of(input_options)) and camera_jpeg:

@@ -10,7 +10,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.units import parse_length
 from mtflab.frames.pitch import check_pitch
 from mtflab.jobs.output.placing import write_files
-from mtflab.targets.charts import PrintedChart, Viewing, joshi_chart, pinhole_chart, squares_chart
+from mtflab.targets.charts import PrintedChart, PrinterAndCamera, joshi_chart, pinhole_chart, squares_chart
 from mtflab.targets.drawing import Page, pdf_bytes, svg_bytes
 from mtflab.targets.sheets import chart_size, lay_out, parse_size
 
@@ -74,7 +74,7 @@ def target(
         if value is not None and not 1 <= value < math.inf:
             raise InputError(f"{option} must be at least 1, not {value:g}.")
 
-    viewing = Viewing(dpi or _DEFAULT_DPI[kind], pixel_pitch or _DEFAULT_PITCH_UM, focal_length)
+    viewing = PrinterAndCamera(dpi or _DEFAULT_DPI[kind], pixel_pitch or _DEFAULT_PITCH_UM, focal_length)
     sheet_size = None if sheet is None else parse_size(sheet)
     if kind in _PATTERNS:
         if panel is not None:

@@ -20,7 +20,7 @@ _FEWEST_LINES = 4  # rows, and columns
 _USUAL_CORE_MTF, _MOST_CORE_CYCLES_PX = 0.4, 0.22
 
 
-def measure_traits(
+def measure_aberrations(
     merge: HdrMerge, segmentation: Segmentation, positions: Positions, f_number: float | None
 ) -> Aberrations | None:
     """None where the points are too few."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mtflab.psf.findings import Measured, flag_notes
+from mtflab.psf.findings import MeasuredPointing, flag_notes
 from mtflab.psf.sharpness import stored_contrasts
 from mtflab.results.mtf import Flag
 from mtflab.stats.frame_effects import Contrasts, in_cells
@@ -18,7 +18,7 @@ _CLEARLY_MORE_CROWDED = 0.6  # of the points
 _WINDOW_PER_CORE = 1.5  # of the window that locates a point: pointings differ a little in their centres
 
 
-def unmeasured_pointings(parts: Sequence[Measured]) -> dict[Path, str]:
+def unmeasured_pointings(parts: Sequence[MeasuredPointing]) -> dict[Path, str]:
     """The frames of pointings that have no usable point where others have, and why."""
     if all(part.psfs.flags.all() for part in parts):
         return {}
@@ -33,7 +33,7 @@ def unmeasured_pointings(parts: Sequence[Measured]) -> dict[Path, str]:
     }
 
 
-def shaken_pointings(parts: Sequence[Measured]) -> dict[Path, str]:
+def shaken_pointings(parts: Sequence[MeasuredPointing]) -> dict[Path, str]:
     """Their frames, and why. Raises `FramesDisagreeError` if the pointings differ otherwise."""
     if len(parts := [part for part in parts if not part.psfs.flags.all()]) < 2:
         return {}
@@ -56,11 +56,11 @@ def shaken_pointings(parts: Sequence[Measured]) -> dict[Path, str]:
     return {paths[frame]: why for frame, why in sets.left_out.items()}
 
 
-def _crowded_share(part: Measured) -> float:
+def _crowded_share(part: MeasuredPointing) -> float:
     return float(np.mean(part.psfs.flags & Flag.CROWDED > 0))
 
 
-def _breathing(part: Measured, kept: Measured) -> str:
+def _breathing(part: MeasuredPointing, kept: MeasuredPointing) -> str:
     own, other = part.pointing.lattice, kept.pointing.lattice
     growth = own.spacing_px / other.spacing_px - 1 if own and other else 0.0
     if _BREATHING[0] < abs(growth) < _BREATHING[1]:

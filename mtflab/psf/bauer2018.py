@@ -17,7 +17,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.fourier import phasors
 from mtflab.frames.frame import CLIPPED_SHARE, COLOURS, FULL_COLOUR, MONO, Sensor
 from mtflab.points.cutouts import cut_out, patch_origins, side_for, tile_sites
-from mtflab.psf.findings import Findings, Measured, flag_notes, join_psfs, require_enough
+from mtflab.psf.findings import Findings, MeasuredPointing, flag_notes, join_psfs, require_enough
 from mtflab.psf.hdr_merge import corner_statistics
 from mtflab.psf.images import bilinear_images
 from mtflab.psf.options import METHODS, PsfOptions
@@ -83,7 +83,7 @@ class LongestUnsaturated:
 
 
 @dataclass(frozen=True)
-class Segments(Measured):
+class Segments(MeasuredPointing):
     contrasts: Array  # (point, colour, with the threshold and without, frequency)
 
 

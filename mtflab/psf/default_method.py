@@ -15,10 +15,10 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.frames.frame import Sensor
 from mtflab.points.cutouts import side_for
-from mtflab.psf.aberrations import measure_traits
+from mtflab.psf.aberrations import measure_aberrations
 from mtflab.psf.far_light import far_light
 from mtflab.psf.field_fit import PointFieldFit, fit_field
-from mtflab.psf.findings import Findings, Measured, flag_notes, join_psfs, require_enough
+from mtflab.psf.findings import Findings, MeasuredPointing, flag_notes, join_psfs, require_enough
 from mtflab.psf.ground import GhostAndGlare, with_stray_light
 from mtflab.psf.hdr_merge import HdrMerge
 from mtflab.psf.options import PsfOptions
@@ -44,9 +44,9 @@ _PROCESSING = (
 
 
 @dataclass(frozen=True)
-class Spectra(Measured):
+class Spectra(MeasuredPointing):
     otfs: dict[str, OtfSamples]  # of the usable points, by channel; empty if there is none
-    traits: Aberrations | None
+    aberrations: Aberrations | None
     stray: GhostAndGlare | None
 
 
@@ -69,15 +69,15 @@ class DefaultMethod:
         segmentation, pinhole_px = segment(merge), self._options.pinhole_px(merge.pointing)
         usable = segmentation.usable
         centres_px = merge.pointing.centres_px + merge.core_shift_px
-        otfs, traits, stray = {}, None, None
+        otfs, aberrations, stray = {}, None, None
         if usable.any():
             positions = locate(merge, usable)
             centres_px[usable] += positions.offsets_px
-            traits = measure_traits(merge, segmentation, positions, self._f_number)
+            aberrations = measure_aberrations(merge, segmentation, positions, self._f_number)
             stray = self._stray(merge, segmentation)
-            if traits and traits.curves:
+            if aberrations and aberrations.curves:
                 places = field_places(self._sensor.geometry, *centres_px[usable].T)[0]
-                positions = with_wide_colour(positions, places, traits.curves, merge.pointing.sigma_px)
+                positions = with_wide_colour(positions, places, aberrations.curves, merge.pointing.sigma_px)
             holes_px = self._options.holes_px(merge.pointing)[usable]
             working = self._options.working_f_number(self._f_number, merge.pointing)
             otfs = {
@@ -90,7 +90,7 @@ class DefaultMethod:
                     guessed = filled.guessed_share(centres_px[usable] + colour_px, channel)
                     otfs[channel] = replace(own, noise_sd=np.hypot(own.noise_sd, guessed))
         psfs = _stored_psfs(merge, segmentation, centres_px, pinhole_px)
-        return Spectra(psfs, merge.pointing, files, otfs, traits, stray)
+        return Spectra(psfs, merge.pointing, files, otfs, aberrations, stray)
 
     def fit(self, parts: Sequence[Spectra]) -> Findings:
         """One field for each channel, through the points of all pointings."""
@@ -125,7 +125,9 @@ class DefaultMethod:
         psfs = replace(psfs, flags=np.bitwise_or.reduce([one.flags for one in samples.values()]))
         fullest = max(parts, key=lambda part: np.count_nonzero(part.psfs.flags == 0))
         stars = [star_shapes(part.psfs, part.pointing.balance) for part in parts if not part.pointing.lattice]
-        findings = Findings(fields, samples, psfs, tuple(notes), fullest.traits, stars=joined_shapes(stars))
+        findings = Findings(
+            fields, samples, psfs, tuple(notes), fullest.aberrations, stars=joined_shapes(stars)
+        )
         return with_stray_light(findings, [part.stray for part in parts if part.stray])
 
     def _stray(self, merge: HdrMerge, segmentation: Segmentation) -> GhostAndGlare:

@@ -14,7 +14,7 @@ from mtflab.results.mtf import MtfField
 from mtflab.results.terms import Term
 from mtflab.stats.bases import cosine_bands, field_places
 from mtflab.stats.evidence import near_pointings, near_samples
-from mtflab.stats.field_model import FieldModel, response_sd
+from mtflab.stats.field_model import BandedRidgeModel, response_sd
 from mtflab.stats.neighbours import nearest
 from mtflab.stats.ridge import Ridge, RidgeFit
 
@@ -72,7 +72,7 @@ def fit_field(
     """Samples that are pooled from the pointings of a reticle come in small clusters."""
     cycles_px = frequencies_lp_mm * geometry.pitch_mm
     aliasing = _Aliasing(samples, geometry, cycles_px, site_count)
-    model = FieldModel(
+    model = BandedRidgeModel(
         geometry,
         samples.xy_px,
         cycles_px,
@@ -124,7 +124,7 @@ def fit_field(
     )
 
 
-def _normalised(ridge: Ridge, spectra: Array, model: FieldModel) -> tuple[Array, RidgeFit]:
+def _normalised(ridge: Ridge, spectra: Array, model: BandedRidgeModel) -> tuple[Array, RidgeFit]:
     """Divide spectra by their sums, to first order about a smooth fit.
 
     A point's own sum is aliased and noisy, and dividing by it outright would bias the mean.

@@ -28,7 +28,7 @@ _NOTEWORTHY_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredPointing:
     """What a method keeps of one pointing."""
 
     psfs: PsfSet
@@ -42,7 +42,7 @@ class Findings:
     samples: dict[str, MtfSamples]
     psfs: PsfSet
     notes: tuple[str, ...] = ()
-    traits: Aberrations | None = None
+    aberrations: Aberrations | None = None
     doubts: tuple[Doubt, ...] = ()
     stray_light: StrayLight | None = None
     stars: StarShapes | None = None

@@ -34,7 +34,7 @@ class GhostAndGlare(NamedTuple):
     glare: Glare | None
 
 
-class Ground:
+class DarkGround:
     def __init__(self, pointing: Pointing) -> None:
         self.ghost_share = 0.0
         self.veil: Veil | None = None

@@ -27,7 +27,7 @@ from mtflab.points.cutouts import (
 from mtflab.points.hot_pixels import repair_wings, stand_alone
 from mtflab.points.phases import alias_frequencies
 from mtflab.psf.fourier import fourier_sums
-from mtflab.psf.ground import Ground
+from mtflab.psf.ground import DarkGround
 from mtflab.psf.pointing import OWNER_CELL_PX, TAPER_PX, Pointing
 from mtflab.psf.stack import Stack
 from mtflab.psf.wings import WingModel, Wings
@@ -72,7 +72,7 @@ class HdrMerge:
         self._neighbours = nearest(centres_px, _NEIGHBOURS)
         self._inner_px = np.full(count, np.inf)
         self._ring_flux = np.full(count, np.nan)
-        self.ground, self._wing_model = Ground(pointing), WingModel(pointing)
+        self.ground, self._wing_model = DarkGround(pointing), WingModel(pointing)
         self.core_px = self._wing_model.core_px
 
     @property

@@ -23,7 +23,7 @@ from mtflab.psf.agreement import shaken_pointings, unmeasured_pointings
 from mtflab.psf.averaging import NO_POINTS, Averager, MergerType
 from mtflab.psf.bauer2018 import PaperMethod
 from mtflab.psf.default_method import DefaultMethod
-from mtflab.psf.findings import Findings, Measured
+from mtflab.psf.findings import Findings, MeasuredPointing
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.pooling import read_reticle
@@ -37,7 +37,7 @@ from mtflab.results.terms import Term
 from mtflab.results.wording import aperture_name
 
 _MOST_NAMED = 3
-Part = TypeVar("Part", bound=Measured)
+Part = TypeVar("Part", bound=MeasuredPointing)
 
 
 class Method(Protocol[MergerType, Part]):
@@ -91,7 +91,7 @@ def measure_setting(
         findings = _fitted(method, pointings, left_out)
     lattices, reticle = [one.pointing.lattice for one in pointings], None
     if pointings[0].pointing.pooled_from is None:
-        lattice = _fullest(lattices, findings.traits)
+        lattice = _fullest(lattices, findings.aberrations)
     else:
         reticle, lattice = reticle_use(pointings[0].pointing, frames[0].shot.focal_length_mm)
     measurement = Measurement(
@@ -102,7 +102,7 @@ def measure_setting(
             FrameUse(info.path.name, info.shot.exposure_s, left_out.get(info.path)) for info in frames
         ),
         psfs=findings.psfs,
-        traits=findings.traits,
+        traits=findings.aberrations,
         lattice=lattice,
         reticle=reticle,
         notes=(*findings.notes, *_notes(frames, lattices, len(left_out), reticle)),
@@ -110,8 +110,13 @@ def measure_setting(
         stray_light=findings.stray_light,
         stars=findings.stars,
     )
-    reach_px, traits = min(float(one.pointing.radii_px.mean()) for one in pointings), findings.traits
-    return checked(measurement, inspector, reach_px, traits.coma_px if traits else None, is_defocused)
+    reach_px, aberrations = (
+        min(float(one.pointing.radii_px.mean()) for one in pointings),
+        findings.aberrations,
+    )
+    return checked(
+        measurement, inspector, reach_px, aberrations.coma_px if aberrations else None, is_defocused
+    )
 
 
 def _fitted(method: Method[Any, Part], parts: list[Part], left_out: dict[Path, str]) -> Findings:
@@ -123,11 +128,11 @@ def _fitted(method: Method[Any, Part], parts: list[Part], left_out: dict[Path, s
         raise InputError(f"{error}{''.join(islice(causes, _MOST_NAMED))}") from None
 
 
-def _fullest(lattices: Sequence[LatticeFit | None], traits: Aberrations | None) -> Lattice | None:
-    """With the distortion of the traits, where they have it, so that a result states one."""
+def _fullest(lattices: Sequence[LatticeFit | None], aberrations: Aberrations | None) -> Lattice | None:
+    """With the distortion of `aberrations`, where that has it, so that a result states one."""
     if (fit := max(filter(None, lattices), key=lambda fit: fit.on_lattice.sum(), default=None)) is None:
         return None
-    percent = traits and traits.height == 1 and traits.distortion_percent
+    percent = aberrations and aberrations.height == 1 and aberrations.distortion_percent
     return replace(fit.summary, distortion_percent=percent.value) if percent else fit.summary
 
 

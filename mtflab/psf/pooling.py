@@ -21,7 +21,7 @@ from mtflab.points.detection import Points
 from mtflab.points.lattice import LatticeFit
 from mtflab.points.reticle import bright_points, fit_reticle, may_be_reticle, reticle_lattice
 from mtflab.psf.averaging import Averager
-from mtflab.psf.findings import Measured
+from mtflab.psf.findings import MeasuredPointing
 from mtflab.psf.hdr_merge import HdrMerge
 from mtflab.psf.pointing import Crop, Pointing, centred, crowded_points, lattice_radius_px, locating_sigma_px
 from mtflab.psf.reticle import unlike_pointings
@@ -31,7 +31,7 @@ from mtflab.stats.neighbours import gaps
 
 NO_RETICLE = "It shows too few of the reticle's holes."
 _NOT_BY_POINT = ("cycles_px", "_neighbours")  # of a merge's arrays. All others have a row for each point
-Part = TypeVar("Part", bound=Measured)
+Part = TypeVar("Part", bound=MeasuredPointing)
 _Merged = tuple[HdrMerge, list[Path]]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtflab.core.arrays import Array, robust_sd
 from mtflab.core.coordinates import Geometry
-from mtflab.psf.findings import Measured
+from mtflab.psf.findings import MeasuredPointing
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.sharpness import stored_contrasts
 from mtflab.results.psfs import Lattice
@@ -27,7 +27,7 @@ _SLIDING_SDS, _MOST_SLIDING_SHARE = 5, 0.3  # of the stretch that turning would 
 _LEAST_SCALE_SD = 5e-4  # of one pointing's scale, from the aliasing of its centroids
 
 
-def unlike_pointings(part: Measured, files: Sequence[Sequence[Path]]) -> dict[Path, str]:
+def unlike_pointings(part: MeasuredPointing, files: Sequence[Sequence[Path]]) -> dict[Path, str]:
     """The frames of pointings that are softer than a lens's field through all the others allows.
 
     Pointings seldom overlap, so this is the only test between them. Raises `FramesDisagreeError` if one is

@@ -13,7 +13,7 @@ from mtflab.report.aberration_charts import aberration_charts
 from mtflab.report.charts import SIZES
 from mtflab.report.frame_picture import KEY, frame_picture
 from mtflab.report.rendering import render
-from mtflab.report.standalone import Chart
+from mtflab.report.standalone import StandaloneChart
 from mtflab.report.views import Series, View
 from mtflab.results import comparison, figures, wording
 from mtflab.results.mtf import MtfField
@@ -25,7 +25,7 @@ _MAP_WIDTH, _TILE = 300, 64
 @dataclass(frozen=True)
 class NamedChart:
     kind: str
-    draw: Callable[[], Chart]
+    draw: Callable[[], StandaloneChart]
     f_number: float | None = None
     channel: str | None = None
 
@@ -68,23 +68,23 @@ def zoom_charts(results: Sequence[Result]) -> list[NamedChart]:
 
 def mtf_chart(
     view: View, frequencies: Sequence[float], corner: str | None = None, size: str = "alone"
-) -> Chart:
+) -> StandaloneChart:
     title = f"{view.name}, {f'towards the {corner}' if corner else 'averaged round the centre'}"
     plot = charts.data_sheet(view.measurement.fields[view.channel], frequencies, corner, size)
-    return Chart(title, view.source, plot, SIZES[size], charts.frequency_legend(frequencies))
+    return StandaloneChart(title, view.source, plot, SIZES[size], charts.frequency_legend(frequencies))
 
 
 def _picture(
     title: str, source: str, plot: Markup, size: tuple[int, int], is_outlined: bool = False
-) -> Chart:
+) -> StandaloneChart:
     """With a margin, which a line chart has of its own."""
     place = 'x="12" y="2" width="{}" height="{}"'.format(*size)
     outline = f'<rect class="frame" {place}/>' * is_outlined
     placed = Markup(f"{outline}<svg {place}>") + plot + Markup("</svg>")
-    return Chart(title, source, placed, (size[0] + 24, size[1] + 12), line_styles=())
+    return StandaloneChart(title, source, placed, (size[0] + 24, size[1] + 12), line_styles=())
 
 
-_Drawings = list[tuple[str, Callable[[], Chart]]]
+_Drawings = list[tuple[str, Callable[[], StandaloneChart]]]
 
 
 def _chart(
@@ -94,8 +94,8 @@ def _chart(
     plot: Callable[[], Markup],
     legend: charts.Legend | None = None,
     line_styles: Sequence[str] = DIRECTIONS,
-) -> Callable[[], Chart]:
-    return lambda: Chart(title, source, plot(), SIZES[size], legend or (), line_styles)
+) -> Callable[[], StandaloneChart]:
+    return lambda: StandaloneChart(title, source, plot(), SIZES[size], legend or (), line_styles)
 
 
 def _of_field(view: View) -> _Drawings:
@@ -126,12 +126,12 @@ def _of_field(view: View) -> _Drawings:
     return drawings
 
 
-def _maps(view: View, field: MtfField, rows: Sequence[str], common_scale: bool) -> Chart:
+def _maps(view: View, field: MtfField, rows: Sequence[str], common_scale: bool) -> StandaloneChart:
     pairs = maps.field_maps(field, view.result.frequencies_lp_mm, common_scale)
     height = round(_MAP_WIDTH * field.geometry.height_px / field.geometry.width_px)
     size = (2 * _MAP_WIDTH + 36, len(pairs) * (height + 44))
     plot = Markup(render("maps.svg", pairs=pairs, rows=rows, width=_MAP_WIDTH, height=height))
-    return Chart(f"{view.name}: field maps", view.source, plot, size, line_styles=())
+    return StandaloneChart(f"{view.name}: field maps", view.source, plot, size, line_styles=())
 
 
 def _of_evidence(view: View) -> _Drawings:
@@ -148,7 +148,7 @@ def _of_evidence(view: View) -> _Drawings:
     return drawings
 
 
-def _psfs(view: View) -> Chart:
+def _psfs(view: View) -> StandaloneChart:
     assert view.measurement.psfs
     drawn = mosaic.psf_mosaic(view.measurement.psfs, view.result.sensor, view.channel)
     assert drawn
@@ -161,7 +161,7 @@ def _psfs(view: View) -> Chart:
     )
     title = f"{view.name}: PSFs, as the square root of their light, in tiles {drawn.tile_px:.0f} px wide"
     size = (pitch * len(drawn.tiles[0]) + 22, pitch * len(drawn.tiles) + 10)
-    return Chart(title, view.source, Markup(plot), size, line_styles=())
+    return StandaloneChart(title, view.source, Markup(plot), size, line_styles=())
 
 
 def _against_reference(view: View) -> _Drawings:
@@ -211,11 +211,11 @@ def _of_measurements(result: Result, mains: Sequence[View]) -> Iterator[NamedCha
             aberration_charts(curves, result.sensor.geometry.corner_mm) if curves else ()
         ):
             title = f"{wording.setting_name(measurement)}. {caption}"
-            drawn = partial(Chart, title, view.source, plot, SIZES["third"], line_styles=())
+            drawn = partial(StandaloneChart, title, view.source, plot, SIZES["third"], line_styles=())
             yield NamedChart(kind, drawn, measurement.f_number)
 
 
-def _frame(view: View) -> Chart:
+def _frame(view: View) -> StandaloneChart:
     picture = frame_picture(view.result, view.measurement)
     return _picture(f"{picture.caption}. {KEY}", view.source, picture.plot, picture.size)
 

@@ -5,7 +5,7 @@ from mtflab.core.units import Frequencies, parse_frequencies_lp_mm
 from mtflab.report import views
 from mtflab.report.chart_files import mtf_chart
 from mtflab.report.rendering import render
-from mtflab.report.standalone import Chart
+from mtflab.report.standalone import StandaloneChart
 from mtflab.results import browsing, figures
 from mtflab.results.result import Measurement, Result
 
@@ -16,7 +16,7 @@ def result_chart(
     channel: str | None = None,
     frequencies: Frequencies | None = None,
     corner: str | None = None,
-) -> Chart:
+) -> StandaloneChart:
     if corner not in (None, *figures.CORNERS):
         raise InputError(f"There is no corner '{corner}'. Give {', '.join(figures.CORNERS)}.")
     charted = result.frequencies_lp_mm if frequencies is None else parse_frequencies_lp_mm(frequencies)

@@ -13,7 +13,7 @@ from mtflab.report import facts, typesetting, views
 from mtflab.report.chart_files import mtf_chart
 from mtflab.report.frame_picture import KEY, answer_picture, telling_result
 from mtflab.report.rendering import number
-from mtflab.report.standalone import Chart
+from mtflab.report.standalone import StandaloneChart
 from mtflab.report.typesetting import isolated
 from mtflab.report.views import View
 from mtflab.results import figures, wording
@@ -124,7 +124,10 @@ def _drawings(
     corner = next((zone for zone in picture.marked if zone in figures.CORNERS), None)  # a mean would hide it
     chart = mtf_chart(view, result.frequencies_lp_mm, corner, "sheet")
     drawings = [
-        (at + picture.caption, Chart(picture.caption, "", picture.plot, picture.size, line_styles=())),
+        (
+            at + picture.caption,
+            StandaloneChart(picture.caption, "", picture.plot, picture.size, line_styles=()),
+        ),
         (f"{at}MTF at {chart.title}", chart),
     ]
     named = []

@@ -3,7 +3,7 @@
 from mtflab.core.margins import MEANING
 from mtflab.esfr.single import SingleEdge
 from mtflab.report.charts import round_up
-from mtflab.report.standalone import Chart
+from mtflab.report.standalone import StandaloneChart
 from mtflab.report.svg import Axis, Line, chart
 
 _COLOURS = {"red": "#c8401e", "green": "#009e73", "blue": "#0072b2"}
@@ -32,6 +32,6 @@ def sfr_plot(edge: SingleEdge, name: str) -> str:
         f"{name:.60}: SFR of one edge, {edge.slant_deg:.1f}° from {'upright' if edge.upright else 'level'}"
     )
     source = f"MTF50 {edge.main_channel}: {edge.mtf50_text(edge.main_channel)}. {MEANING}."
-    return Chart(
+    return StandaloneChart(
         title, source, chart(title, across, up, lines, _SIZE), _SIZE, legend, ("ISO 12233", "fitted")
     ).svg

@@ -14,7 +14,7 @@ from mtflab.report.rendering import render
 
 
 @dataclass(frozen=True)
-class Chart:
+class StandaloneChart:
     """One chart. `svg` and `png` are the contents of its files."""
 
     title: str

@@ -32,7 +32,7 @@ from mtflab.results.verdict import Verdict
 if TYPE_CHECKING:
     import xarray
 
-    from mtflab.report.standalone import Chart
+    from mtflab.report.standalone import StandaloneChart
 
 # Missed focus, shake and soft subjects lower an estimate, and two scenes may suffer alike by chance.
 SCENES_TO_FAIL = 3
@@ -226,7 +226,7 @@ class Result:
         *,
         frequencies: Frequencies | None = None,
         corner: str | None = None,
-    ) -> "Chart":
+    ) -> "StandaloneChart":
         """Draw MTF against image height, as the report does.
 
         Parameters
@@ -240,7 +240,7 @@ class Result:
 
         Returns
         -------
-        Chart
+        StandaloneChart
             A notebook shows it, and its `save` writes an SVG or a PNG file.
         """
         from mtflab.report.notebook import result_chart

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.stats.bases import cosine_bands, field_places, polynomials, products, rings, turns
-from mtflab.stats.field_model import FieldModel
+from mtflab.stats.field_model import BandedRidgeModel
 
 _ROUND_CENTRE = 0.25  # in half-diagonals: within it a centred lens's astigmatism fades as the radius squared
 _MOST_WAVES = 40
@@ -22,7 +22,7 @@ _INDEPENDENT_SHARE = 0.1  # of the edges: their misfits are mostly their neighbo
 _LEAST_SDS = (0.05, 0.01, 0.005, 0.0005, 0.003, 0.003, 0.002)
 
 
-class AngularModel(FieldModel):
+class AngularModel(BandedRidgeModel):
     """A Fourier series in twice the angle, since contrast is the same both ways along a line.
 
     Its places are (x_px, y_px, the angle of the edge's normal from +x towards +y).

@@ -44,7 +44,7 @@ class FittedValues:
     sample_variance: Array
 
 
-class FieldModel:
+class BandedRidgeModel:
     def __init__(
         self,
         geometry: Geometry,

@@ -22,7 +22,7 @@ _CIRCLE_HANDLE = 4 * (np.sqrt(2) - 1) / 3
 
 
 @dataclass(frozen=True)
-class Viewing:
+class PrinterAndCamera:
     """The printer and the camera that a chart is meant for."""
 
     dpi: float
@@ -57,7 +57,9 @@ class PrintedChart:
     advice: tuple[str, ...]
 
 
-def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> PrintedChart:
+def joshi_chart(
+    width_mm: float, height_mm: float, period_mm: float, viewing: PrinterAndCamera
+) -> PrintedChart:
     tile_mm = period_mm / joshi.TILES_PER_PERIOD
     _check_period(period_mm, min(width_mm, height_mm) / 2)
     _check_count(width_mm * height_mm / tile_mm**2 / 2)
@@ -82,7 +84,9 @@ def joshi_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Vi
     )
 
 
-def squares_chart(width_mm: float, height_mm: float, period_mm: float, viewing: Viewing) -> PrintedChart:
+def squares_chart(
+    width_mm: float, height_mm: float, period_mm: float, viewing: PrinterAndCamera
+) -> PrintedChart:
     """Each square faces the centre, as nearly as a good slant allows, and is as wide as the gaps."""
     _check_period(period_mm, min(width_mm, height_mm) / _FEWEST_SQUARES)
     _check_count(width_mm * height_mm / period_mm**2)
@@ -119,7 +123,7 @@ def _coverage(width_mm: float, height_mm: float, magnification: float) -> str:
     )
 
 
-def pinhole_chart(panel: Panel, viewing: Viewing, patches: bool = True) -> PrintedChart:
+def pinhole_chart(panel: Panel, viewing: PrinterAndCamera, patches: bool = True) -> PrintedChart:
     _check_count(panel.columns * panel.rows)
     dots = panel.hole_diameter_um / viewing.dot_um
     good_dpi = f"{DOTS_FOR_EVEN_HOLES * 25400 / panel.hole_diameter_um:.0f} dpi"
@@ -171,7 +175,7 @@ def _check_period(period_mm: float, most_mm: float) -> None:
         raise InputError(f"A period of {period_mm:g} mm is too long for a chart of this size.")
 
 
-def _check_dots(period_mm: float, nearest: float, farthest: float, viewing: Viewing) -> None:
+def _check_dots(period_mm: float, nearest: float, farthest: float, viewing: PrinterAndCamera) -> None:
     """`nearest` and `farthest` are magnifications."""
     if nearest < farthest:
         least_mm = period_mm * farthest / nearest

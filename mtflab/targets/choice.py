@@ -23,7 +23,7 @@ _COLLIMATOR_FOCAL_LENGTHS = 2.5
 _BEAM_MARGIN = 1.1
 
 
-class Setup(Enum):
+class TargetSetup(Enum):
     """In the order of what they cost."""
 
     CHART = "chart"
@@ -40,7 +40,7 @@ class Obstacle(Enum):
 
 @dataclass(frozen=True)
 class TargetOption:
-    setup: Setup
+    setup: TargetSetup
     distance_mm: float  # from the sensor; infinite in a collimator
     magnification: float
     size_mm: tuple[float, float]  # the least that fills the frame; of a reticle, that of its 3 x 3 holes
@@ -72,7 +72,10 @@ def advice_for(
     reach_mm = room_mm - _BEHIND_THE_CAMERA_MM
     options = [
         _filling(setup, largest_mm, focal_length_mm, sensor, reach_mm, magnification)
-        for setup, largest_mm in ((Setup.CHART, _LARGEST_CHART_MM), (Setup.PANEL, _LARGEST_PANEL_MM))
+        for setup, largest_mm in (
+            (TargetSetup.CHART, _LARGEST_CHART_MM),
+            (TargetSetup.PANEL, _LARGEST_PANEL_MM),
+        )
     ]
     if not magnification:
         options += _reticles(focal_length_mm, f_number, sensor, reach_mm)
@@ -80,7 +83,7 @@ def advice_for(
 
 
 def _filling(
-    setup: Setup,
+    setup: TargetSetup,
     largest_mm: tuple[float, float],
     focal_length_mm: float,
     sensor: SensorSize,
@@ -92,7 +95,7 @@ def _filling(
     by_room = thin_lens.magnification_at(reach_mm / focal_length_mm)
     ratio = asked or max(by_room, *by_size)
     distance_mm, pixel_um = focal_length_mm * thin_lens.distance_for(ratio), sensor.pitch_um / ratio
-    if setup is Setup.CHART:
+    if setup is TargetSetup.CHART:
         spacing_px, hole_um = max(sensor.width_px / _SQUARES_ACROSS, _LEAST_PERIOD_PX), None
         dpi = 25400 / (MOST_DOT_PX * pixel_um)
     else:
@@ -121,7 +124,9 @@ def _filling(
 def _reticles(
     focal_length_mm: float, f_number: float, sensor: SensorSize, reach_mm: float
 ) -> list[TargetOption]:
-    def reticle(setup: Setup, distance_mm: float, ratio: float, obstacle: Obstacle | None) -> TargetOption:
+    def reticle(
+        setup: TargetSetup, distance_mm: float, ratio: float, obstacle: Obstacle | None
+    ) -> TargetOption:
         pixel_um = sensor.pitch_um / ratio
         spacing_mm, hole_um = USUAL_SPACING_PX * pixel_um / 1000, USUAL_HOLE_PX * pixel_um
         size_mm = 2 * spacing_mm, 2 * spacing_mm
@@ -135,9 +140,9 @@ def _reticles(
     far_mm = max(far_mm, _LEAST_RETICLE_FOCAL_LENGTHS * focal_length_mm)
     ratio = thin_lens.magnification_at(far_mm / focal_length_mm)
     distant = reticle(
-        Setup.DISTANT_RETICLE, far_mm, ratio, Obstacle.ROOM_TOO_SHORT if far_mm > reach_mm else None
+        TargetSetup.DISTANT_RETICLE, far_mm, ratio, Obstacle.ROOM_TOO_SHORT if far_mm > reach_mm else None
     )
-    collimated = reticle(Setup.COLLIMATOR, math.inf, 1 / _COLLIMATOR_FOCAL_LENGTHS, None)
+    collimated = reticle(TargetSetup.COLLIMATOR, math.inf, 1 / _COLLIMATOR_FOCAL_LENGTHS, None)
     collimator_mm, beam_mm = (
         _COLLIMATOR_FOCAL_LENGTHS * focal_length_mm,
         _BEAM_MARGIN * focal_length_mm / f_number,

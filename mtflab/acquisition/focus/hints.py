@@ -8,7 +8,7 @@ import numpy as np
 from mtflab.acquisition.exposure import first_guess_s
 from mtflab.acquisition.focus.blur import COLOURS, FREQUENCY_SHARES, pitch_um
 from mtflab.acquisition.focus.estimator import FocusEstimator, KnownStep, Observation
-from mtflab.acquisition.focus.meter import FocusMeter, Look
+from mtflab.acquisition.focus.meter import FocusFrame, FocusMeter
 from mtflab.acquisition.focus.pinholes import central_points
 from mtflab.acquisition.focus.places import PLACES_PX, student
 from mtflab.core.arrays import Array
@@ -64,7 +64,7 @@ class Hints:
             foci_um = np.array([imager.focused(channel=one).focus_um for one in COLOURS])
             estimator.colour.expect(foci_um - imager.focus_um)
 
-    def sight(self, look: Look, estimator: FocusEstimator) -> Observation:
+    def sight(self, look: FocusFrame, estimator: FocusEstimator) -> Observation:
         if self._calibration is None:
             return Observation(look.blur, look.opening)
         imager = system_imager(self._calibration.optics.system).focused()
@@ -73,7 +73,7 @@ class Hints:
         )
         return Observation(look.blur, look.opening, self._cue(look, estimator), shift_um)
 
-    def _cue(self, look: Look, estimator: FocusEstimator) -> Array | None:
+    def _cue(self, look: FocusFrame, estimator: FocusEstimator) -> Array | None:
         """The signed defocus that the calibration reads in a frame, as a likelihood on PLACES_PX."""
         if self._meter.target == "chart" or look.blur is None or look.blur.radius_px < _LEAST_TELLING_PX:
             return None

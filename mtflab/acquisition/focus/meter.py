@@ -45,7 +45,7 @@ _MOST_CONCENTRATION = 1.1
 _LEAST_CONCENTRATION = 0.015  # wide discs are exposed no longer than this asks
 
 
-class Look(NamedTuple):
+class FocusFrame(NamedTuple):
     frame: Frame
     blur: CentreBlur | None  # None for a glow, in which the discs have run into each other
     opening: float  # the working f-number over the frame's
@@ -70,7 +70,7 @@ class FocusMeter:
     reader: BlurReader = read_pinholes
     target: Target = "panel"
     frame_count: int = 0
-    last: Look | None = None
+    last: FocusFrame | None = None
     _lit: CentreBlur | None = None  # the last blur, if `exposure_s` is still its own
     _is_regular: bool = False
     _elongations_px2: list[complex] = field(default_factory=lambda: [0])  # that are the lens's own
@@ -81,7 +81,9 @@ class FocusMeter:
     def read(self, frame: Frame) -> CentreBlur | None:
         return self.reader(frame, criterion_cycles_per_px(self.frequency_lp_mm, pitch_um(frame)))
 
-    def look(self, place: int = 0, least_px2: float | None = None, f_number: float | None = None) -> Look:
+    def look(
+        self, place: int = 0, least_px2: float | None = None, f_number: float | None = None
+    ) -> FocusFrame:
         """`least_px2` is the least mean square radius that the caller foresees; None is no change.
 
         A shaken frame would pass for a slope of the curve, so spots that are drawn out in a new way are
@@ -93,7 +95,7 @@ class FocusMeter:
             self._elongations_px2 += [look.blur.elongation_px2] if look.blur else []
         return look
 
-    def _exposed_look(self, place: int, least_px2: float | None, f_number: float | None) -> Look:
+    def _exposed_look(self, place: int, least_px2: float | None, f_number: float | None) -> FocusFrame:
         opening = self.opening(f_number)
         attempt = partial(self._attempt, place, f_number or self.f_number, opening)
         first_s = self._foresee_s(least_px2) / opening**2
@@ -114,7 +116,9 @@ class FocusMeter:
         self.last = look
         return look
 
-    def _attempt(self, place: int, f_number: float | None, opening: float, exposure_s: float) -> Trial[Look]:
+    def _attempt(
+        self, place: int, f_number: float | None, opening: float, exposure_s: float
+    ) -> Trial[FocusFrame]:
         if self.frame_count >= self.most_frames:
             raise FramesSpentError(self.frame_count)
         self.frame_count += 1
@@ -129,8 +133,8 @@ class FocusMeter:
                 blur = replace(
                     blur, mean_square_sd_px2=blur.mean_square_px2 / 2, colour_px2=None, flux=2 * blur.flux
                 )
-                return Trial(exposure_s, _AIM_PEAK, Look(frame, blur, opening, exposure_s))
-            return Trial(exposure_s, blur.peak_fraction, Look(frame, blur, opening, exposure_s))
+                return Trial(exposure_s, _AIM_PEAK, FocusFrame(frame, blur, opening, exposure_s))
+            return Trial(exposure_s, blur.peak_fraction, FocusFrame(frame, blur, opening, exposure_s))
         level, highest = frame_level(frame, 0.5), frame_level(frame, 0.995)  # more than hot pixels can be
         if self.target == "chart":
             level = highest = paper_level(frame)
@@ -140,7 +144,7 @@ class FocusMeter:
         return Trial(
             exposure_s,
             max(level, _LEAST_PEAK * is_glow),
-            Look(frame, None, opening, exposure_s) if is_glow else None,
+            FocusFrame(frame, None, opening, exposure_s) if is_glow else None,
         )
 
     def _foresee_s(self, least_px2: float | None) -> float:

@@ -11,7 +11,7 @@ from mtflab.acquisition.focus.estimator import FocusEstimator, Observation
 from mtflab.acquisition.focus.failures import Failure, FocusError
 from mtflab.acquisition.focus.goals import Goal
 from mtflab.acquisition.focus.hints import Hints
-from mtflab.acquisition.focus.meter import FocusMeter, FramesSpentError, Look
+from mtflab.acquisition.focus.meter import FocusFrame, FocusMeter, FramesSpentError
 from mtflab.acquisition.focus.outcomes import Move
 from mtflab.acquisition.focus.peak_hold import PeakHold
 from mtflab.acquisition.focus.steering import PlannedMove, blind_course, course_of, next_move
@@ -83,10 +83,10 @@ class FocusSearch:
         self.meter.most_frames = self.meter.frame_count + frames
         self.drive.travel_steps = -steps
 
-    def follow(self, course: PlannedMove) -> Look:
+    def follow(self, course: PlannedMove) -> FocusFrame:
         return self.look_after(self.drive.move(course.legs))
 
-    def look_after(self, move: Move) -> Look:
+    def look_after(self, move: Move) -> FocusFrame:
         """Takes a frame that is as open as its discs allow."""
         particles = self.goal.particles
         course = course_of(move.legs, particles)
@@ -106,7 +106,7 @@ class FocusSearch:
             self._observe(move, look, self.goal.anchor)
         return look
 
-    def _observe(self, move: Move, look: Look, anchor: int | None = None) -> None:
+    def _observe(self, move: Move, look: FocusFrame, anchor: int | None = None) -> None:
         self.sights.append(self._hints.sight(look, self.estimator))
         self.estimator.observe(move, self.sights[-1])
         self.goal = Goal(
@@ -128,7 +128,7 @@ class FocusSearch:
         f_number = self._offered_from(_FIRST_F_NUMBER) if is_fast and not drive.by_hand else None
         self._begin(meter.look(0, None, f_number))
 
-    def _begin(self, look: Look) -> None:
+    def _begin(self, look: FocusFrame) -> None:
         meter, drive, pitch = self.meter, self.drive, pitch_um(look.frame)
         self.estimator = FocusEstimator(
             pitch * defocus_um_per_blur_um(meter.f_number or look.frame.shot.f_number or USUAL_F_NUMBER),

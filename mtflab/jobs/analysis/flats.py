@@ -11,14 +11,14 @@ from mtflab.esfr.flat_field import flat_stops, with_vignetting
 from mtflab.frames.discovery import discover, is_named_as_frame, list_files
 from mtflab.frames.frame import FrameInfo, Lossy
 from mtflab.frames.grouping import LensGroup
-from mtflab.jobs.analysis.options import Given, Input, paths_and_frames
+from mtflab.jobs.analysis.options import GivenOptions, Input, paths_and_frames
 from mtflab.results.result import Result
 from mtflab.results.wording import aperture_name
 
 _MOST_FLATS = 16  # of one aperture: one alone has no noise to speak of
 
 
-def find_flats(flat: Input | Iterable[Input], given: Given) -> list[FrameInfo]:
+def find_flats(flat: Input | Iterable[Input], given: GivenOptions) -> list[FrameInfo]:
     """With the f-number that the user gives for frames that state none."""
     paths, frames = paths_and_frames(flat)
     if not (paths or frames):

@@ -19,7 +19,7 @@ from mtflab.frames.pitch import unused_pitch_note
 from mtflab.frames.stored import MisreadError
 from mtflab.jobs.analysis.intentions import copy_doubts, planned_of, refusals, unread_doubts
 from mtflab.jobs.analysis.labels import Labels, identity_of
-from mtflab.jobs.analysis.options import Given
+from mtflab.jobs.analysis.options import GivenOptions
 from mtflab.jobs.analysis.tasks import Task, measure_each
 from mtflab.results.left_out import unmeasured_frames
 from mtflab.results.planned import Planned
@@ -108,7 +108,7 @@ def runs_and_other_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]
 
 def loose_lenses(
     inputs: Sequence[Path | FrameInfo],
-    given: Given,
+    given: GivenOptions,
     progress: Progress,
     focal_tolerance: float = SAME_ZOOM_POSITION,
     beside_runs: bool = False,
@@ -165,7 +165,7 @@ def _is_clutter(error: InputError, inputs: Sequence[Path | FrameInfo]) -> bool:
     )
 
 
-def _unused_options(frames: Sequence[FrameInfo], given: Given) -> list[str]:
+def _unused_options(frames: Sequence[FrameInfo], given: GivenOptions) -> list[str]:
     notes = [unused_pitch_note(frames, given.pitch_um)]
     if (
         replace(given.reading, camera_jpeg=False) != AS_STATED

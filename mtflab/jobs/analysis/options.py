@@ -55,7 +55,7 @@ class BracketOptions(InputOptions, total=False):
 
 
 @dataclass(frozen=True)
-class Given:
+class GivenOptions:
     """None is not given."""
 
     pitch_um: float | None
@@ -68,7 +68,7 @@ class Given:
     frequencies_lp_mm: tuple[float, ...] | None
 
     @classmethod
-    def of(cls, options: InputOptions) -> "Given":
+    def of(cls, options: InputOptions) -> "GivenOptions":
         frequencies, channels = options.get("frequencies"), options.get("channels") or ()
         labels = options.get("lens_id"), options.get("operator"), options.get("note")
         return cls(

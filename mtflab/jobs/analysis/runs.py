@@ -22,7 +22,7 @@ from mtflab.frames.frame import FrameInfo
 from mtflab.frames.grouping import orientation_notes
 from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.labels import Labels
-from mtflab.jobs.analysis.options import Given
+from mtflab.jobs.analysis.options import GivenOptions
 from mtflab.jobs.analysis.panel_results import panel_result
 from mtflab.jobs.analysis.tasks import Task, measure_each
 from mtflab.jobs.checking import with_verdict
@@ -113,7 +113,7 @@ def analyse_run(
     )
 
 
-def run_task(folder: Path, chosen: dict[str, Any], given: Given, progress: Progress) -> Task:
+def run_task(folder: Path, chosen: dict[str, Any], given: GivenOptions, progress: Progress) -> Task:
     """`chosen` are options that the user gave, in place of the journal's."""
     labels = given.labels
     try:
