@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-_SCREEN_PX = (1000, 720)
+_SCREEN_PX = (1000, 790)
 _COLOURS = 128
 
 

@@ -12,6 +12,7 @@ from mtflab.diagnosis.findings import with_margin
 from mtflab.diagnosis.points import MOST_CLEAN_GLARE
 from mtflab.diagnosis.readings import headline_frequency, is_blind
 from mtflab.results.aberrations import Quantity
+from mtflab.results.figures import SIDES
 from mtflab.results.result import Result
 from mtflab.results.verdict import FAIL, Figure, Judgement
 
@@ -28,7 +29,9 @@ def screened(result: Result) -> list[Judgement]:
     surfaces = judge.figure_reader.diagnosis.surfaces
     if swept := next((one.f_number for one in surfaces if one.f_number), None):
         judgements.append(judge.judge(Figure("tilt"), tolerances.most_tilt_um(result, swept)))
-    if not judge.figure_reader.tilt and not is_blind(result):
+    # One soft side lowers its pair's mean by itself, and says nothing against the other.
+    is_lopsided = any(one.outcome == FAIL and one.figure.place in SIDES for one in judgements)
+    if not (is_lopsided or judge.figure_reader.tilt or is_blind(result)):
         judgements += _pairs_of_sides(judge, planned_apertures(result)[0])
     return judgements
 

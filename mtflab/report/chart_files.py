@@ -14,6 +14,7 @@ from mtflab.report.charts import SIZES
 from mtflab.report.frame_picture import KEY, frame_picture
 from mtflab.report.rendering import render
 from mtflab.report.standalone import StandaloneChart
+from mtflab.report.stars import star_map
 from mtflab.report.views import Series, View
 from mtflab.results import comparison, figures, wording
 from mtflab.results.mtf import MtfField
@@ -140,7 +141,7 @@ def _of_evidence(view: View) -> _Drawings:
     if measurement.psfs and (measurement.psfs.flags == 0).any():
         drawings.append(("psfs", partial(_psfs, view)))
     if view.channel in measurement.samples:
-        size = (2 * _MAP_WIDTH, round(2 * _MAP_WIDTH * sensor.height_px / sensor.width_px))
+        size = _frame_size(view)
         for one in maps.sample_maps(measurement.samples[view.channel], sensor.geometry):
             title = f"{view.name}: {one.heading.lower()}, {one.count} samples. {one.reason}"
             drawn = partial(_picture, title, view.source, one.picture, size, is_outlined=True)
@@ -206,6 +207,8 @@ def _of_measurements(result: Result, mains: Sequence[View]) -> Iterator[NamedCha
     for view in sorted(mains, key=lambda view: view.measurement.f_number or 0):
         measurement = view.measurement
         yield NamedChart("frame", partial(_frame, view), measurement.f_number)
+        if measurement.stars:
+            yield NamedChart("stars", partial(_stars, view), measurement.f_number)
         curves = measurement.traits and measurement.traits.curves
         for kind, caption, plot in (
             aberration_charts(curves, result.sensor.geometry.corner_mm) if curves else ()
@@ -213,6 +216,18 @@ def _of_measurements(result: Result, mains: Sequence[View]) -> Iterator[NamedCha
             title = f"{wording.setting_name(measurement)}. {caption}"
             drawn = partial(StandaloneChart, title, view.source, plot, SIZES["third"], line_styles=())
             yield NamedChart(kind, drawn, measurement.f_number)
+
+
+def _stars(view: View) -> StandaloneChart:
+    assert view.measurement.stars
+    title = f"{wording.setting_name(view.measurement)}: each star at half maximum, all enlarged alike"
+    plot = star_map(view.measurement.stars, view.result.sensor.geometry)
+    return _picture(title, view.source, plot, _frame_size(view), is_outlined=True)
+
+
+def _frame_size(view: View) -> tuple[int, int]:
+    sensor = view.result.sensor
+    return 2 * _MAP_WIDTH, round(2 * _MAP_WIDTH * sensor.height_px / sensor.width_px)
 
 
 def _frame(view: View) -> StandaloneChart:

@@ -50,6 +50,16 @@ def test_a_lopsided_copy_has_one_fault_which_is_marked_where_it_is():
     assert float(x) > 300 and float(y) > 200  # of 420 by 280
 
 
+@pytest.mark.parametrize(("left", "title"), [(0.2, "The left and right are both soft"), (0, "is soft")])
+def test_one_soft_side_is_not_held_against_the_other(left, title):
+    result = copies.copy(sd=0.001)
+    field = result.field()
+    right = 2 * field.geometry.grid()[0] / field.geometry.width_px - 1
+    field.value[..., 1:] *= 1 - 2 * (np.where(right > 0, 0.2, left) * np.abs(right))[..., None, None]
+    (concern,) = result.answer.concerns
+    assert title in concern.title
+
+
 def test_findings_are_ranked_by_their_effect_and_not_by_their_certainty():
     slight = copies.measurement(2.8, soft_right=0.02, sd=0.0003)
     great = copies.measurement(5.6, soft_top=0.12, sd=0.02)

@@ -19,6 +19,7 @@ from mtflab.core.errors import InputError, MtflabError
 from mtflab.report import typesetting
 from mtflab.report.pages import result_page
 from support.made_up import make_measurement, make_result
+from support.skies import MoffatSky
 from tests.diagnosis import copies
 from tests.report.test_lensfun import with_curves
 
@@ -211,6 +212,12 @@ def test_every_line_chart_of_the_report_is_exported(tmp_path):
     )
     assert reported and all(exported.count(title) >= reported.count(title) for title in reported)
     assert {"f2.8-red-mtf50", "f5.6-green-psfs", "f2.8-distortion"} <= {file.stem for file in files}
+
+
+def test_the_map_of_stars_is_exported(tmp_path):
+    result = MoffatSky(2.4).measured()
+    (file,) = jobs.export(result, tmp_path / "stars.svg", chart="stars")
+    assert len(ElementTree.parse(file).findall(".//{*}ellipse")) == len(result.measurement().stars.x_px)
 
 
 def test_a_chart_is_picked_by_name(tmp_path):
