@@ -31,8 +31,8 @@ def defocus_page(found: DefocusMap, frame: Frame, calibration: Calibration, note
     system, shot = calibration.optics.system, frame.shot
     most_um = _round_most(np.abs(found.defocus_um), 2 * system.um_per_blur_px)
     least_um = -most_um if found.signed else 0.0
-    margins_um = np.diff(found.intervals_um[:, :, 0])[..., 0] / 2
-    widest_um = _round_most(margins_um, system.um_per_blur_px / 2)
+    margins_um = np.diff(found.intervals_um[:, :, 0])[..., 0]  # the 68% interval spans two sd
+    widest_um = _round_most(margins_um, system.um_per_blur_px)
     return render(
         "defocus.html",
         found=found,
