@@ -1,5 +1,7 @@
 """Transforms that analysis and simulation share. Tests hold them to their definitions."""
 
+import math
+
 import numpy as np
 import scipy
 
@@ -12,6 +14,22 @@ def phasors(cycles: Array) -> Array:
     waves = np.empty(angles.shape, np.complex64)
     waves.real, waves.imag = np.cos(angles), np.sin(angles)
     return waves
+
+
+def phasor_ramps(first_px: Array, count: int, cycles_px: Array, step_px: int = 1) -> Array:
+    """(point, count, frequency): the `phasors` of evenly spaced offsets, times (point, frequency) cycles.
+
+    Products of a coarse and a fine ramp cost a fraction of a sine and a cosine for each.
+    """
+    fine_count = math.isqrt(count)
+    fine_px, coarse_px = (
+        step_px * np.arange(*span, dtype=np.float32) for span in ((fine_count,), (0, count, fine_count))
+    )
+    fine, coarse = (
+        phasors(one[..., None] * cycles_px[:, None]) for one in (fine_px, first_px[:, None] + coarse_px)
+    )
+    ramps = coarse[:, :, None] * fine[:, None]
+    return ramps.reshape(len(ramps), -1, ramps.shape[-1])[:, :count]
 
 
 def disc_otf(diameter_px: float | Array, cycles_px: Array) -> Array:

@@ -23,7 +23,9 @@ def point_curves(
 ) -> tuple[Array, MtfValues]:
     """The points' places in px (point, 2), and their MTF as (setting, point, direction). NaN is unknown."""
     read = [_usable(one.samples[channel], one.fields[channel], frequency_lp_mm) for one in sweep]
-    places_px = max((places_px for places_px, _ in read), key=len)
+    # The chart's own setting may have more points than the others.
+    swept = (places_px for one, (places_px, _) in zip(sweep, read, strict=True) if one.focus_steps)
+    places_px = max(swept, key=len)
     curves = np.full((3, len(sweep), len(places_px), 2), np.nan)
     for setting, (own_px, planes) in enumerate(read):
         distance_px, nearest = scipy.spatial.KDTree(own_px).query(places_px)

@@ -14,7 +14,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.core.signatures import spelled_out
 from mtflab.frames.frame import FrameInfo
-from mtflab.jobs.analysis.bracket_frames import Bracketing
+from mtflab.jobs.analysis.bracket_frames import Bracketing, of_those_that_agree
 from mtflab.jobs.analysis.brackets import bracket_result
 from mtflab.jobs.analysis.inputs import (
     LensFrames,
@@ -29,6 +29,7 @@ from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.psf.focus_positions import focus_positions
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pipeline import measure_setting
+from mtflab.psf.thinning import Thinning
 from mtflab.results.result import Measurement, Result
 
 _SCENE_LEVELS = (0.005, 0.9)  # of the median pixel, as a share of full scale; metering puts it near 0.1
@@ -105,7 +106,7 @@ def extract(
 def _lens_task(
     lens: LensFrames, options: PsfOptions, bracketing: Bracketing | None, progress: Progress
 ) -> Task:
-    group = lens.group
+    group, thinning = lens.group, Thinning()
     measure = partial(measure_setting, options=options, progress=progress, is_defocused=bool(bracketing))
     assemble = partial(panel_result, group.sensor, group.shot, options=options, labels=lens.labels)
 
@@ -113,17 +114,18 @@ def _lens_task(
         with progress.task("Finding the focus positions", len(frames)) as advance:
             return focus_positions(frames, advance)
 
+    def as_chart(frames: Sequence[FrameInfo], sharpest: Measurement) -> Measurement:
+        whole = of_those_that_agree(frames, measure) if thinning.is_used else sharpest
+        return checked_for_shake(whole, whole.traits.coma_px if whole.traits else None)
+
     def analyse() -> Result:
         if bracketing:
-            return with_turning(bracket_result(lens, bracketing, sort, measure, _as_chart, assemble))
+            swept = partial(measure, thinning=thinning)
+            return with_turning(bracket_result(lens, bracketing, sort, swept, as_chart, assemble))
         measurements, failures = lens.measure(measure)
         return with_turning(replace(assemble(measurements), notes=lens.notes, doubts=tuple(failures)))
 
     return lens.task(analyse, lambda _: len(group.frames) == 1 and _shows_a_scene(group.frames[0]))
-
-
-def _as_chart(_: Sequence[FrameInfo], sharpest: Measurement) -> Measurement:
-    return checked_for_shake(sharpest, sharpest.traits.coma_px if sharpest.traits else None)
 
 
 def _shows_a_scene(info: FrameInfo) -> bool:

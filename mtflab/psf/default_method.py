@@ -27,6 +27,7 @@ from mtflab.psf.pointing import Pointing
 from mtflab.psf.positions import locate, with_wide_colour
 from mtflab.psf.segmentation import Segmentation, segment
 from mtflab.psf.star_shapes import joined_shapes, star_shapes
+from mtflab.psf.thinning import Thinning
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfSamples, field_frequencies
 from mtflab.results.psfs import PsfSet
@@ -48,21 +49,29 @@ class Spectra(MeasuredPointing):
     otfs: dict[str, OtfSamples]  # of the usable points, by channel; empty if there is none
     aberrations: Aberrations | None
     stray: GhostAndGlare | None
+    is_cramped: Array  # bool, for each of `psfs`
 
 
 class DefaultMethod:
     plain_average = False
 
     def __init__(
-        self, sensor: Sensor, options: PsfOptions, f_number: float | None, inspector: Inspector
+        self,
+        sensor: Sensor,
+        options: PsfOptions,
+        f_number: float | None,
+        inspector: Inspector,
+        thinning: Thinning | None = None,
     ) -> None:
-        self._inspector = inspector
+        self._inspector, self._thinning = inspector, thinning
         self._sensor, self._options, self._f_number = sensor, options, f_number
         self._frequencies_lp_mm = field_frequencies(sensor.geometry, options.frequencies_lp_mm)
         self._cycles_px = self._frequencies_lp_mm * sensor.geometry.pitch_mm
 
     def new_merger(self, pointing: Pointing) -> HdrMerge:
-        return HdrMerge(pointing, self._cycles_px)
+        return HdrMerge(
+            pointing, self._cycles_px, self._thinning.chosen(pointing) if self._thinning else None
+        )
 
     def read(self, merge: HdrMerge, files: list[Path]) -> Spectra:
         """Segment one pointing's merged PSFs, locate them, and keep their OTFs."""
@@ -90,7 +99,9 @@ class DefaultMethod:
                     guessed = filled.guessed_share(centres_px[usable] + colour_px, channel)
                     otfs[channel] = replace(own, noise_sd=np.hypot(own.noise_sd, guessed))
         psfs = _stored_psfs(merge, segmentation, centres_px, pinhole_px)
-        return Spectra(psfs, merge.pointing, files, otfs, aberrations, stray)
+        return Spectra(
+            psfs, merge.pointing, files, otfs, aberrations, stray, merge.pointing.is_cramped[merge.chosen]
+        )
 
     def fit(self, parts: Sequence[Spectra]) -> Findings:
         """One field for each channel, through the points of all pointings."""
@@ -110,7 +121,7 @@ class DefaultMethod:
             flags = psfs.flags.copy()
             flags[np.flatnonzero(usable)[fit.outliers]] = Flag.OUTLIER
             samples[channel] = MtfSamples(psfs.x_px, psfs.y_px, self._frequencies_lp_mm, value, sd, flags)
-        beyond = np.concatenate([part.pointing.is_cramped for part in parts])
+        beyond = np.concatenate([part.is_cramped for part in parts])
         notes = flag_notes(psfs.flags[~beyond]) + [_ALIKE] * is_alike
         if beyond.any():
             notes.append(
@@ -159,26 +170,26 @@ class DefaultMethod:
 
 def _stored_psfs(merge: HdrMerge, segmentation: Segmentation, centres_px: Array, pinhole_px: float) -> PsfSet:
     """Cropped to what the widest PSFs need, which for a sharp lens is a small part of the window."""
-    values, origins_px = merge.patches
+    (values, origins_px), chosen = merge.patches, merge.chosen
     extent_px = np.max(segmentation.extent_px[segmentation.usable], initial=0)
     side = min(
         side_for(max(1.5 * extent_px, _SMALLEST_STORED_RADIUS_PX), merge.pointing.sensor.period_px),
         values.shape[1],
     )
     margin = (values.shape[1] - side) // 2
-    patches = np.ascontiguousarray(values[:, margin : margin + side, margin : margin + side])
+    patches = values[chosen, margin : margin + side, margin : margin + side]
     flux = patches.sum(axis=(1, 2))
     patches /= np.where(flux > 0, flux, np.inf)[:, None, None]
     return PsfSet(
-        x_px=centres_px[:, 0],
-        y_px=centres_px[:, 1],
-        left_px=origins_px[:, 0] + margin,
-        top_px=origins_px[:, 1] + margin,
+        x_px=centres_px[chosen, 0],
+        y_px=centres_px[chosen, 1],
+        left_px=origins_px[chosen, 0] + margin,
+        top_px=origins_px[chosen, 1] + margin,
         patches=patches,
         pattern=merge.pointing.sensor.pattern,
-        flags=segmentation.flags,
+        flags=segmentation.flags[chosen],
         flux=flux,
-        shift_covariance_px2=merge.core_shift_covariance_px2,
+        shift_covariance_px2=merge.core_shift_covariance_px2[chosen],
         pinhole_px=pinhole_px,
         processing=_PROCESSING,
     )

@@ -45,8 +45,10 @@ _CHUNK_PIXELS = 600_000
 class HdrMerge:
     """All values are in units of the pointing's mean point, so they compare between exposures."""
 
-    def __init__(self, pointing: Pointing, cycles_px: Array) -> None:
+    def __init__(self, pointing: Pointing, cycles_px: Array, chosen: Array | None = None) -> None:
+        """Only the `chosen` points are merged. The light of all is modelled, since it reaches those."""
         self.pointing, self.cycles_px = pointing, cycles_px
+        self.chosen = np.ones(len(pointing.centres_px), bool) if chosen is None else chosen
         centres_px = pointing.centres_px
         self._period = period = pointing.sensor.period_px
         count, side = len(centres_px), side_for(pointing.radius_px + 1, period)
@@ -87,6 +89,7 @@ class HdrMerge:
 
     def add(self, stack: Stack, is_last: bool) -> None:
         inner_px = np.minimum(self._inner_radii(stack, is_last), self._inner_px)
+        inner_px[~self.chosen] = np.inf
         gaining = np.flatnonzero(inner_px < self._inner_px)
         if not len(gaining):
             return

@@ -28,6 +28,7 @@ from mtflab.psf.options import PsfOptions
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.pooling import read_reticle
 from mtflab.psf.reticle import reticle_use
+from mtflab.psf.thinning import Thinning
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.budget import widened_by_share
 from mtflab.results.psfs import Lattice
@@ -56,6 +57,7 @@ def measure_setting(
     progress: Progress = SILENT,
     darks: Sequence[FrameInfo] = (),
     is_defocused: bool = False,
+    thinning: Thinning | None = None,
 ) -> Measurement:
     """`frames` share a sensor and an aperture. They may differ in exposure and in pointing.
 
@@ -66,7 +68,7 @@ def measure_setting(
     method: Method[Any, Any] = (
         PaperMethod(sensor, options, f_number)
         if options.method == "paper"
-        else DefaultMethod(sensor, options, f_number, inspector)
+        else DefaultMethod(sensor, options, f_number, inspector, thinning)
     )
     rounding, description = Rounding(), f"Measuring {aperture_name(f_number)}"
     # The work is spread over threads of our own, and BLAS threads would only fight them.

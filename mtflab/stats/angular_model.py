@@ -19,7 +19,7 @@ _MOST_WAVES = 40
 _DECENTRING_SD, _MOST_SAMPLES = 0.1, 700  # the first in half-diagonals
 _INDEPENDENT_SHARE = 0.1  # of the edges: their misfits are mostly their neighbours' too
 # Least prior sds, in MTF, of the last blocks. Edges that face two ways cannot show that these are absent.
-_LEAST_SDS = (0.05, 0.01, 0.005, 0.0005, 0.003, 0.003, 0.002)
+_LEAST_SDS = (0.05, 0.01, 0.005, 0.003, 0.003, 0.002)
 
 
 class AngularModel(BandedRidgeModel):
@@ -78,10 +78,10 @@ class AngularModel(BandedRidgeModel):
             astigmatic * powers,
             astigmatic * bends,
             fourth * course,
-            _both_phases(4 * angle),  # of square pixels
             astigmatic * fade * tilt,
             products(_both_phases(2 * angle - azimuth), np.sqrt(fade) * any_course),
-            products(_both_phases(2 * angle), any_course),
+            # Square pixels add the last. Alone it would take up a tilt, by the edges' slight perspective.
+            np.hstack([products(_both_phases(2 * angle), any_course), np.cos(4 * angle) / 4]),
         ]
 
 

@@ -93,7 +93,7 @@ def measured(positions: Sequence[Position], measure: Measure) -> list[Position]:
     done = list(positions)
     for at in sorted(range(len(done)), key=lambda at: abs(2 * at + 1 - len(done))):
         try:
-            done[at] = done[at]._replace(measurement=_of_those_that_agree(done[at].frames, measure))
+            done[at] = done[at]._replace(measurement=of_those_that_agree(done[at].frames, measure))
         except InputError as error:
             done[at] = done[at]._replace(cause=str(error))
         best = sharpest(done)
@@ -106,7 +106,7 @@ def measured(positions: Sequence[Position], measure: Measure) -> list[Position]:
     return done
 
 
-def _of_those_that_agree(frames: Sequence[FrameInfo], measure: Measure) -> Measurement:
+def of_those_that_agree(frames: Sequence[FrameInfo], measure: Measure) -> Measurement:
     """Clipping may change a defocused disc's shape, and then the shortest exposure serves alone."""
     try:
         return measure(frames)
