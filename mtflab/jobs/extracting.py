@@ -29,7 +29,7 @@ from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.psf.focus_positions import focus_positions
 from mtflab.psf.options import PsfOptions
 from mtflab.psf.pipeline import measure_setting
-from mtflab.psf.thinning import Thinning
+from mtflab.psf.sweep_memory import SweepMemory
 from mtflab.results.result import Measurement, Result
 
 _SCENE_LEVELS = (0.005, 0.9)  # of the median pixel, as a share of full scale; metering puts it near 0.1
@@ -106,21 +106,21 @@ def extract(
 def _lens_task(
     lens: LensFrames, options: PsfOptions, bracketing: Bracketing | None, progress: Progress
 ) -> Task:
-    group, thinning = lens.group, Thinning()
+    group, sweep = lens.group, SweepMemory()
     measure = partial(measure_setting, options=options, progress=progress, is_defocused=bool(bracketing))
     assemble = partial(panel_result, group.sensor, group.shot, options=options, labels=lens.labels)
 
     def sort(frames: Sequence[FrameInfo]) -> list[list[FrameInfo]]:
         with progress.task("Finding the focus positions", len(frames)) as advance:
-            return focus_positions(frames, advance)
+            return focus_positions(frames, advance, sweep.pointings)
 
     def as_chart(frames: Sequence[FrameInfo], sharpest: Measurement) -> Measurement:
-        whole = of_those_that_agree(frames, measure) if thinning.is_used else sharpest
+        whole = of_those_that_agree(frames, measure) if sweep.has_thinned else sharpest
         return checked_for_shake(whole, whole.traits.coma_px if whole.traits else None)
 
     def analyse() -> Result:
         if bracketing:
-            swept = partial(measure, thinning=thinning)
+            swept = partial(measure, sweep=sweep)
             return with_turning(bracket_result(lens, bracketing, sort, swept, as_chart, assemble))
         measurements, failures = lens.measure(measure)
         return with_turning(replace(assemble(measurements), notes=lens.notes, doubts=tuple(failures)))

@@ -45,6 +45,7 @@ class Averager(Generic[MergerType]):
     plain: bool = False  # average as the frames come, mending and dropping nothing
     left_out: dict[Path, str] = field(default_factory=dict)
     locate: Callable[[Frame, Points], Pointing | None] | None = None  # by default, as a panel's or stars
+    known: dict[Path, Pointing] = field(default_factory=dict)  # of single frames; each is taken out once used
     _references: dict[tuple[Path, ...], Pointing | None] = field(default_factory=dict)
     _landmarks: dict[Path, Array] = field(default_factory=dict)
     _counted: set[Path] = field(default_factory=set)
@@ -71,7 +72,8 @@ class Averager(Generic[MergerType]):
     def first_pointing(self, frames: Sequence[FrameInfo]) -> Pointing | None:
         ladder = _ladder(frames)
         if (key := tuple(info.path for info in ladder)) not in self._references:
-            self._references = {key: choose_reference(ladder, self.read_or_leave_out, self.locate)}
+            known = self.known.pop(key[0], None) if len(key) == 1 else None
+            self._references = {key: known or choose_reference(ladder, self.read_or_leave_out, self.locate)}
         return self._references[key]
 
     def _merge(self, probes: Probes, frames: list[FrameInfo]) -> tuple[MergerType, list[FrameInfo]]:

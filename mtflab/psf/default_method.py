@@ -27,7 +27,7 @@ from mtflab.psf.pointing import Pointing
 from mtflab.psf.positions import locate, with_wide_colour
 from mtflab.psf.segmentation import Segmentation, segment
 from mtflab.psf.star_shapes import joined_shapes, star_shapes
-from mtflab.psf.thinning import Thinning
+from mtflab.psf.sweep_memory import SweepMemory
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.mtf import Flag, MtfSamples, field_frequencies
 from mtflab.results.psfs import PsfSet
@@ -61,17 +61,15 @@ class DefaultMethod:
         options: PsfOptions,
         f_number: float | None,
         inspector: Inspector,
-        thinning: Thinning | None = None,
+        sweep: SweepMemory | None = None,
     ) -> None:
-        self._inspector, self._thinning = inspector, thinning
+        self._inspector, self._sweep = inspector, sweep
         self._sensor, self._options, self._f_number = sensor, options, f_number
         self._frequencies_lp_mm = field_frequencies(sensor.geometry, options.frequencies_lp_mm)
         self._cycles_px = self._frequencies_lp_mm * sensor.geometry.pitch_mm
 
     def new_merger(self, pointing: Pointing) -> HdrMerge:
-        return HdrMerge(
-            pointing, self._cycles_px, self._thinning.chosen(pointing) if self._thinning else None
-        )
+        return HdrMerge(pointing, self._cycles_px, self._sweep.chosen(pointing) if self._sweep else None)
 
     def read(self, merge: HdrMerge, files: list[Path]) -> Spectra:
         """Segment one pointing's merged PSFs, locate them, and keep their OTFs."""

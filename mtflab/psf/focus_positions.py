@@ -1,6 +1,7 @@
 """Tell where the focus was moved, among frames of points in shooting order."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -16,10 +17,13 @@ _FEWEST_CYCLES = 4  # fewer may repeat by chance
 _SAME_STOPS = 0.2  # marked shutter times are rounded
 
 
-def focus_positions(frames: Sequence[FrameInfo], advance: Callable[[float], None]) -> list[list[FrameInfo]]:
+def focus_positions(
+    frames: Sequence[FrameInfo], advance: Callable[[float], None], found: dict[Path, Pointing]
+) -> list[list[FrameInfo]]:
     """Runs of frames that `measure_setting` would average, whatever their exposures.
 
-    Frames that show nothing stand alone, so that their own measurement says why.
+    Frames that show nothing stand alone, so that their own measurement says why. `found` gets the pointing
+    of the frame that begins each run.
     """
     positions: list[list[FrameInfo]] = []
     probes: Probes | None = None
@@ -36,6 +40,7 @@ def focus_positions(frames: Sequence[FrameInfo], advance: Callable[[float], None
                 if begun := _begun(frame):
                     positions.append(cycle)
                     probes, seen = begun
+                    found[info.path] = probes.pointing
                     if probes.pointing.is_regular and may_be_reticle(
                         probes.pointing.centres_px, frame.sensor
                     ):

@@ -28,7 +28,7 @@ from mtflab.psf.options import PsfOptions
 from mtflab.psf.pointing import Pointing
 from mtflab.psf.pooling import read_reticle
 from mtflab.psf.reticle import reticle_use
-from mtflab.psf.thinning import Thinning
+from mtflab.psf.sweep_memory import SweepMemory
 from mtflab.results.aberrations import Aberrations
 from mtflab.results.budget import widened_by_share
 from mtflab.results.psfs import Lattice
@@ -57,7 +57,7 @@ def measure_setting(
     progress: Progress = SILENT,
     darks: Sequence[FrameInfo] = (),
     is_defocused: bool = False,
-    thinning: Thinning | None = None,
+    sweep: SweepMemory | None = None,
 ) -> Measurement:
     """`frames` share a sensor and an aperture. They may differ in exposure and in pointing.
 
@@ -68,7 +68,7 @@ def measure_setting(
     method: Method[Any, Any] = (
         PaperMethod(sensor, options, f_number)
         if options.method == "paper"
-        else DefaultMethod(sensor, options, f_number, inspector, thinning)
+        else DefaultMethod(sensor, options, f_number, inspector, sweep)
     )
     rounding, description = Rounding(), f"Measuring {aperture_name(f_number)}"
     # The work is spread over threads of our own, and BLAS threads would only fight them.
@@ -79,6 +79,7 @@ def measure_setting(
             advance,
             darks,
             method.plain_average,
+            known=sweep.pointings if sweep else {},
         )
         # Detection, registration and the HDR merge; then segmentation and the OTFs. One pointing at a time.
         pointings = (

@@ -1,4 +1,6 @@
-"""Spares most of a large panel's points at those positions of a sweep that give no chart."""
+"""What the positions of one focus bracket share, so that each costs less than a measurement of its own."""
+
+from pathlib import Path
 
 import numpy as np
 
@@ -8,23 +10,22 @@ from mtflab.stats.bases import field_places
 from mtflab.stats.neighbours import nearest
 
 # A focal surface has a few dozen terms. With so many points, its sd is that of the scale and the positions.
-_MOST_POINTS = 900
+_MOST_POINTS = 700
 # In corner distances. The centre places the positions, and a field turns most sharply at its rim.
 _ALL_WITHIN, _ALL_BEYOND = 0.12, 0.9
 
 
-class Thinning:
-    """Chooses the same holes at every position."""
-
+class SweepMemory:
     def __init__(self) -> None:
+        self.pointings: dict[Path, Pointing] = {}  # that were found while the frames were sorted
         self._places_px: Array | None = None
 
     @property
-    def is_used(self) -> bool:
+    def has_thinned(self) -> bool:
         return self._places_px is not None
 
     def chosen(self, pointing: Pointing) -> Array | None:
-        """bool (point,), or None for all."""
+        """bool (point,): of a large panel, the same few holes at every position. None is all."""
         centres_px = pointing.centres_px
         if not (pointing.panel and pointing.is_even) or len(centres_px) < 2 * _MOST_POINTS:
             return None
