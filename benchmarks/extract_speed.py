@@ -55,7 +55,7 @@ def startup(board, store, scale, scratch):
         board.lower(f"{name}: time over that of importing NumPy", seconds / numpy_s, slack=TIMED)
 
 
-def against_decoders(board, name, frames, scratch, prelude=""):
+def against_decoders(board, name, frames, scratch, most_ratio, prelude=""):
     paths = sorted(frames.rglob("*.dng"))
     for path in paths:  # or whichever program came first would wait for the disk
         with path.open("rb") as file:
@@ -66,7 +66,7 @@ def against_decoders(board, name, frames, scratch, prelude=""):
     print(f"      {len(paths)} {name} frames: unpack {unpack}; extract {ours}")
     board.record(f"{name}: time", ours.seconds, "s")
     ratio = ours.seconds / unpack.seconds
-    board.lower(f"{name}: extract over a one-thread rawpy unpack", ratio, target=2, slack=TIMED)
+    board.lower(f"{name}: extract over a one-thread rawpy unpack", ratio, target=most_ratio, slack=TIMED)
     board.lower(f"{name}: peak memory", ours.peak_gb, "GB", target=MOST_GB, slack=TIMED)
     if installed(board, "dcraw"):
         dcraw = timed("dcraw", "-c", "-T", "-4", "-q", "0", "-o", "0", *paths[:DEVELOPED_FRAMES])
@@ -75,11 +75,13 @@ def against_decoders(board, name, frames, scratch, prelude=""):
 
 
 def bracket(board, store, scale, scratch):
-    against_decoders(board, "uncompressed", store.input("bracket", scale), scratch)
+    against_decoders(board, "uncompressed", store.input("bracket", scale), scratch, 1.3)
 
 
 def compressed(board, store, scale, scratch):
-    against_decoders(board, "lossless JPEG", store.repeated("compressed", scale, 10), scratch, COUNT_COPIES)
+    against_decoders(
+        board, "lossless JPEG", store.repeated("compressed", scale, 10), scratch, 0.6, COUNT_COPIES
+    )
 
 
 def many(board, store, scale, scratch):
@@ -100,7 +102,7 @@ def against_psfex(board, store, scale, scratch):
     print(f"      one monochrome frame: Source Extractor and PSFEx {theirs}; extract {ours}")
     board.record("one mono frame: time", ours.seconds, "s")
     ratio = theirs.seconds / ours.seconds
-    board.higher("one mono frame: Source Extractor and PSFEx over extract", ratio, target=3, slack=TIMED)
+    board.higher("one mono frame: Source Extractor and PSFEx over extract", ratio, target=5, slack=TIMED)
 
     result, truth = jobs.load(scratch / "out"), np.load(folder / "truth.npz")
     field, where = result.measurements[0].fields["mono"], (truth["x_px"], truth["y_px"])

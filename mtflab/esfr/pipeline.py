@@ -94,9 +94,13 @@ def measure_edges(
             readings.flags[np.isin(frame_of, list(soft)) & readings.is_sound] = Flag.SHAKEN
         turn_deg = grid_turn_deg(edges[main].take(edges[main].is_sound))
         fields, along_grid, samples = dict[str, MtfField](), dict[str, MtfField](), {}
-        for channel, readings in edges.items():
+
+        def fit_channel(channel: str) -> tuple[EdgeFieldFit | None, MtfSamples]:
             fitter = partial(fit, channel=channel, turn_deg=turn_deg)
-            fitted, samples[channel] = _fit_channel(readings, fitter, frequencies, charted_lp_mm)
+            return _fit_channel(edges[channel], fitter, frequencies, charted_lp_mm)
+
+        for channel, (fitted, own) in zip(edges, map_ahead(fit_channel, edges), strict=True):
+            samples[channel] = own
             if fitted and np.isfinite(fitted.field.value).any():
                 fields[channel] = fitted.field
                 along_grid |= {channel: fitted.horizontal_vertical} if fitted.horizontal_vertical else {}

@@ -123,10 +123,12 @@ class Projector:
 
     def _tiled(self, y: slice, x: slice) -> Array:
         height, width = y.stop - y.start, x.stop - x.start
-        period = self._period
-        if max(height, width) + period > self._tiles.shape[1]:
-            self._tiles = np.tile(self._tiles[:, :period, :period], (max(height, width) // period + 16,) * 2)
-        return self._tiles[:, y.start % period :, x.start % period :][:, :height, :width]
+        period, tiles = self._period, self._tiles  # another thread may replace them
+        if max(height, width) + period > tiles.shape[1]:
+            self._tiles = tiles = np.tile(
+                tiles[:, :period, :period], (max(height, width) // period + 16,) * 2
+            )
+        return tiles[:, y.start % period :, x.start % period :][:, :height, :width]
 
 
 def _merge_greens(first: Array, second: Array, reach_px: Array) -> None:

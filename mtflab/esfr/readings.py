@@ -10,6 +10,7 @@ import numpy as np
 from mtflab.artefacts.phase_detection import FilledPixels
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
+from mtflab.core.parallel import map_ahead
 from mtflab.esfr.coma import edge_coma_px
 from mtflab.esfr.lighting import pooled_slopes
 from mtflab.esfr.locating import locate_edges
@@ -133,7 +134,9 @@ def _measure(
 ) -> dict[str, Responses]:
     projector = Projector(plane)
     batches = (slice(start, start + _EDGES_AT_ONCE) for start in range(0, len(reach_px), _EDGES_AT_ONCE))
-    parts = [Fits.of(projector.profiles(traces.take(batch), reach_px[batch])) for batch in batches]
+    parts = list(
+        map_ahead(lambda some: Fits.of(projector.profiles(traces.take(some), reach_px[some])), batches)
+    )
     full_scale, count = plane.white - plane.black.max(), len(plane.channels)
     found = {}
     for index, channel in enumerate(plane.channels):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtflab.core.arrays import Array, robust_sd
+from mtflab.core.parallel import map_ahead
 from mtflab.esfr.finding import EdgeSegments
 from mtflab.esfr.planes import Plane
 
@@ -67,12 +68,14 @@ def trace_edges(plane: Plane, segments: EdgeSegments, blur_px: Array) -> Traces:
 
     # Edges of like size are traced together.
     sizes = np.ceil(np.log(radius_px) * 3) * 100 + np.ceil(np.log(half_rows) * 5)
+    batches = []
     for size in np.unique(sizes):
         alike = np.flatnonzero(sizes == size)
         samples = np.sum(half_rows[alike] * 3 * radius_px[alike])
-        for batch in np.array_split(alike, min(int(samples / _SAMPLES_AT_ONCE) + 1, len(alike))):
-            refined = _refine(plane, traces.take(batch), radius_px[batch])
-            coefficients[batch], light_slope[batch], wander_px[batch] = refined
+        batches += np.array_split(alike, min(int(samples / _SAMPLES_AT_ONCE) + 1, len(alike)))
+    refined = map_ahead(lambda batch: _refine(plane, traces.take(batch), radius_px[batch]), batches)
+    for batch, parts in zip(batches, refined, strict=True):
+        coefficients[batch], light_slope[batch], wander_px[batch] = parts
     return traces
 
 

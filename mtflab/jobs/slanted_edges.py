@@ -21,8 +21,7 @@ from mtflab.jobs.analysis.chart_results import ChartScale, chart_result
 from mtflab.jobs.analysis.flats import find_flats, require_matches, with_flats, without_flats
 from mtflab.jobs.analysis.inputs import LensFrames, loose_lenses, runs_and_other_files
 from mtflab.jobs.analysis.options import BracketOptions, GivenOptions, Input, paths_and_frames
-from mtflab.jobs.analysis.runs import only_given, run_task
-from mtflab.jobs.analysis.tasks import run_and_publish
+from mtflab.jobs.analysis.tasks import Task, run_and_publish
 from mtflab.results.mtf import DEFAULT_FREQUENCIES_LP_MM
 from mtflab.results.result import Measurement, Result
 
@@ -114,8 +113,7 @@ def edges(
         bracketing or flats or camera_jpeg or scale != ChartScale() or unit is not FrequencyUnit.LP_MM
     ):
         raise InputError("A run's journal says how it was taken. It takes only labels, channels and lp/mm.")
-    chosen = only_given(channels=given.channels, frequencies_lp_mm=None if wanted is None else frequencies)
-    tasks = [run_task(folder, chosen, given, progress) for folder in runs]
+    tasks = _run_tasks(runs, given, None if wanted is None else frequencies, progress) if runs else []
     sources: list[Path | FrameInfo] = [*without_flats(paths, flats), *frames]
     lenses, refused = loose_lenses(
         sources, given, progress, beside_runs=bool(runs), through_focus=bool(bracketing)
@@ -123,6 +121,15 @@ def edges(
     require_matches([lens.group for lens in lenses], flats)
     tasks += [lens.task(partial(analyse, lens)) for lens in lenses] + refused
     return run_and_publish(tasks, out, progress)
+
+
+def _run_tasks(
+    folders: Sequence[Path], given: Given, frequencies_lp_mm: tuple[float, ...] | None, progress: Progress
+) -> list[Task]:
+    from mtflab.jobs.analysis.runs import only_given, run_task  # it imports all of `extract`
+
+    chosen = only_given(channels=given.channels, frequencies_lp_mm=frequencies_lp_mm)
+    return [run_task(folder, chosen, given, progress) for folder in folders]
 
 
 def _remembering(measure: Measure) -> Measure:

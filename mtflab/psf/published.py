@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat, whosmat
+import scipy
 
 from mtflab.core.arrays import Array
 from mtflab.core.errors import InputError
@@ -75,10 +75,10 @@ def _read_cells(path: Path) -> Array:
                 (name, kind, len(shape)) == ("C", "cell", 2)
                 and shape[0] <= _MOST_PSFS
                 and 4 <= shape[1] <= 16
-                for name, shape, kind in whosmat(file)
+                for name, shape, kind in scipy.io.whosmat(file)
             )
             file.seek(0)
-            cells = loadmat(file, variable_names=["C"])["C"] if fits else None
+            cells = scipy.io.loadmat(file, variable_names=["C"])["C"] if fits else None
         except NotImplementedError:
             raise InputError(f"{path} is a MATLAB 7.3 file. Save it again with the option -v7.") from None
         except Exception as error:  # scipy raises almost anything on a damaged file

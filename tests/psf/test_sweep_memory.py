@@ -10,7 +10,7 @@ from tests.psf.test_closed_forms import assert_accurate
 
 def test_a_thinned_panel_keeps_its_holes_and_its_field(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep_memory, "_MOST_POINTS", 120)
-    drawing, memory = Drawing(), sweep_memory.SweepMemory()
+    drawing, memory = Drawing(parts=((1, 1.2, 1.2),)), sweep_memory.SweepMemory()
     frames, options = (
         list(map(read_info, drawing.frames(tmp_path))),
         PsfOptions("default", TINY_HOLES, ("green",)),
