@@ -1,13 +1,13 @@
 """`edges`, `check`, `export` and `compare`, timed beside the first release.
 
-`python -m benchmarks.against_release RELEASED [--frame FILE]`, where RELEASED is a checkout of commit bd772c5.
+`python -m benchmarks.against_release RELEASED [--frame FILE]`, with a checkout of commit bd772c5.
 Each version reads results that it made itself, of two runs of `quick` on the simulated bench. The ratios of
 times need two idle cores.
 """
 
 import argparse
 import compileall
-import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -67,8 +67,9 @@ def main():
         board.record("edges, 50 MP: time", now_s, "s")
         board.lower("edges, 50 MP: time over the release's", now_s / then_s, target=1 / 1.5, slack=TIMED)
         (charts := Path(scratch, "charts")).mkdir()
+        own = shutil.copy(frame, Path(scratch, "linked.dng"))
         for number in range(CHARTS):
-            os.symlink(frame, charts / f"{number}.dng")
+            (charts / f"{number}.dng").hardlink_to(own)
         ten = cost(*versions[0], ["edges", charts, "--out", "charts"], COUNT_COPIES)
         board.record("edges, ten charts: time", ten.seconds, "s")
         board.higher("edges, ten charts: cores used", ten.cpu_seconds / ten.seconds, target=1.5, slack=TIMED)

@@ -124,7 +124,10 @@ def edges(
 
 
 def _run_tasks(
-    folders: Sequence[Path], given: Given, frequencies_lp_mm: tuple[float, ...] | None, progress: Progress
+    folders: Sequence[Path],
+    given: GivenOptions,
+    frequencies_lp_mm: tuple[float, ...] | None,
+    progress: Progress,
 ) -> list[Task]:
     from mtflab.jobs.analysis.runs import only_given, run_task  # it imports all of `extract`
 
