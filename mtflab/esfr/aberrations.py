@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ _LEAST_OUTWARD = 0.5  # the cosine of an edge's normal from the radius, for it t
 _MOST_TINT = 0.15  # by which an edge's modulation differs between colours, if it is of a grey chart
 _LEAST_SCATTER_PX = 0.02
 _MOST_GRID_FRAMES = 5
+# Flare that outgrows a window no longer pulls on the centre of gravity. Colours differ by this share.
+_SPILL_SHARE = 1 / 3
 
 
 class _Framing(NamedTuple):
@@ -133,7 +136,7 @@ def _edges_as_points(edges: dict[str, EdgeReadings], main: str, geometry: Geomet
     spreading = polynomials(places, 2) / cosines[some, None]
     # A shift of a whole colour, as from a decentred element or a printer's register.
     register = green.normal[some] / cosines[some, None]
-    return _centroids(
+    points = _centroids(
         geometry,
         places,
         {name: per_px * own.gravity_px[some, None] for name, own in edges.items()},
@@ -142,6 +145,7 @@ def _edges_as_points(edges: dict[str, EdgeReadings], main: str, geometry: Geomet
         variance,
         np.hstack([spreading, register]),
     )
+    return replace(points, spill_px=_SPILL_SHARE * (green.rim_rise * green.reach_px)[some])
 
 
 def _centroids(
