@@ -5,6 +5,7 @@ import json
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +21,7 @@ from support.made_up import make_result
 from support.simulated import bench_settings, well_exposed_frame
 from tests.acquisition.benches import capture, tiny_bench
 from tests.diagnosis import copies
+from tests.edges.test_geometry import ASKEW
 from tests.jobs.test_several_lenses import photograph
 from tests.psf.drawn import Drawing
 from tests.psf.test_published import cells
@@ -28,7 +30,7 @@ from tests.test_manual import CHECKOUT, PAGES, blocks, draw_example_inputs, shel
 
 # These look for real devices, or take minutes. Their own tests run them.
 NOT_RUN = ("init", "doctor --listing", "train ", "defocus calibrate", "defocus map")
-NOT_RUN += ("extract bracket/", "edges bracket/", "shims ")
+NOT_RUN += ("extract bracket/", "edges bracket/", "shims ", "acquire chart ")
 WIDE_VIEW = {"width_px": 1200, "height_px": 800}  # enough to confirm an alignment
 
 
@@ -41,6 +43,13 @@ def bench(path, **sensor):
 
 def panel_frame(path):
     well_exposed_frame(tiny_bench(sensor=WIDE_VIEW), path.parent).path.rename(path)
+
+
+def chart_and_flat(folder):
+    chart = replace(ASKEW, model=replace(ASKEW.model, pattern="mono"))
+    folder.mkdir()
+    chart.write(folder / "chart.dng")
+    chart.write_flat(folder.parent / "flat.dng")
 
 
 def stars(folder):
@@ -86,6 +95,7 @@ GIVEN = {
     "runs/": lambda folder: [capture(tiny_bench(), folder / name, frames=1) for name in "ab"],
     "Canon_EF24mm_f_1.4L_USM_ap_1.4.mat": lambda path: savemat(path, {"C": cells(side=15)[::3]}),
     **dict.fromkeys(("chart.dng", "picture.tif"), lambda path: draw_example_inputs()),
+    "chart/": chart_and_flat,
     "photos/": photographs,
     "sharp/": sharp_pictures,
     "models/mine": model,
