@@ -52,24 +52,30 @@ def cases(held_out):
         yield f"{designs[1]} on {name}", design_imager(designs[1], replace(SENSOR, **changes)), target, False
 
 
+def photographs(camera, planes, folder, rng):
+    paths = [folder / f"{index}.dng" for index in range(8)]
+    for path in [] if paths[-1].exists() else paths:
+        camera.write(path, camera.image(collage(planes, rng, camera.imager.sensor)), rng)
+    return paths
+
+
 def main():
     method = (
         "Collages of unseen pictures are photographed through unseen lenses, and the estimate is compared "
         "with the forward model's MTF."
     )
+    parser = estimator_parser(__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="keeps the photographs, 1 GB, for the next run")
     board = Scoreboard(
-        __file__, "MTF from photographs, through traced designs", method, estimator_parser(__doc__)
+        __file__, "MTF from photographs, through traced designs", method, parser, ignore=["folder"]
     )
     options, eights, ones, doubted = board.arguments, [], [], []
     planes = [picture_plane(*picture) for picture in pictures(options.held_out)]
     for seed, (name, imager, target, has_singles) in enumerate(cases(options.held_out)):
         channel = "mono" if imager.sensor.pattern == "mono" else "green"
-        camera, rng = Camera(imager, channel), np.random.default_rng(seed)
-        with tempfile.TemporaryDirectory() as folder:
-            images = (camera.image(collage(planes, rng, imager.sensor)) for _ in range(8))
-            paths = [
-                camera.write(Path(folder, f"{index}.dng"), image, rng) for index, image in enumerate(images)
-            ]
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(options.folder or scratch, f"{'held-out' if options.held_out else 'test'}-{seed}")
+            paths = photographs(Camera(imager, channel), planes, folder, np.random.default_rng(seed))
             results = [
                 estimate(some, model=options.model) for some in (paths, *paths[: SINGLES * has_singles])
             ]

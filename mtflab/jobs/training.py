@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +24,8 @@ STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
 _RECORD_FILE = "training.json"
 _MOST_STEPS = 100_000_000
 _HOLD_OUT_EVERY, _HOLD_OUT_DESIGN_EVERY = 7, 5
-_STEPS_PER_SHOOT, _MOST_SHOOTS = 2, 5_000
-_DEFAULT_ARCHITECTURE = "two-view"
+_STEPS_PER_SHOOT, _MOST_SHOOTS = 4.5, 5_000
+_DEFAULT_ARCHITECTURE = "compact"
 _GROWTH = ("compact", "two-view")  # the second can start from the trunk of the first
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
 # With less than this, the measured bias is mostly chance, and subtracting it shifts every chart.
@@ -61,7 +62,7 @@ def train(
         A model to fine-tune. `default` is the shipped one. A `compact` model may also be the start of a
         `two-view` one, which then trains at the full rate.
     architecture : str, optional
-        `two-view`, `compact` or `paper`.
+        `compact`, which is the default, `two-view` or `paper`.
     steps : int, optional
         By default 30,000, or 2,000 to fine-tune.
     seed : int
@@ -147,7 +148,7 @@ def train(
         pairs = Pairs(Stock(material, seed), network.patch_format, network.nyquist_fractions)
         trainer.run(pairs, steps, checkpoint, progress)
         stock = Stock(material, seed + 2, all_round=True)
-        shoots = min(-(-max(steps, done) // _STEPS_PER_SHOOT), _MOST_SHOOTS)
+        shoots = min(math.ceil(max(steps, done) / _STEPS_PER_SHOOT), _MOST_SHOOTS)
         train_field(network, architecture, stock, shoots, rate_scale, out, progress)
         with progress.task("Calibrating the errors"):
             model = export_model(network, architecture, list(dict.fromkeys(lenses)), pattern_only=not paths)

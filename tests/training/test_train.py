@@ -69,7 +69,7 @@ def assert_opencv_matches(model):
 def test_the_loss_falls_and_the_exported_network_matches(photos, cli, tmp_path, tmp_path_factory):
     (designs := tmp_path_factory.mktemp("designs")).joinpath("notes.txt").touch()
     write_design(designs / "lens.npz")
-    options = ("--architecture", "compact", "--designs", designs, "--steps", 40)
+    options = ("--designs", designs, "--steps", 40)
     assert cli("train", photos, "--out", tmp_path, *options).status == 0
     assert {path.name for path in tmp_path.iterdir()} == {"checkpoint.npz", "model.zip", "training.json"}
     assert np.float64(1e-300) * 1e-20 > 0  # training leaves the caller's arithmetic as it was

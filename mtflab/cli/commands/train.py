@@ -27,7 +27,7 @@ def train(
     ] = None,
     architecture: Annotated[
         str | None,
-        Option("--architecture", metavar="NAME", help="two-view, compact or paper.  [default: two-view]"),
+        Option("--architecture", metavar="NAME", help="compact, two-view or paper.  [default: compact]"),
     ] = None,
     steps: Annotated[
         int | None, Option("--steps", metavar="N", help="[default: 30000, or 2000 with --from]")
