@@ -13,9 +13,10 @@ from mtflab.diagnosis.fleet import Fleet
 from mtflab.results import wording
 from mtflab.results.aberrations import Quantity
 from mtflab.results.answer import Answer, Condition
+from mtflab.results.verdict import MEAN_OF_DIRECTIONS
 
 _SHORT = {
-    "weakest corner": "corner",
+    "weakest corner": "weakest\ncorner",
     "left minus right": "L−R",
     "top minus bottom": "T−B",
     "tilt (µm)": "tilt µm",
@@ -23,7 +24,8 @@ _SHORT = {
 
 
 def print_comparison(comparison: Comparison, page: Path | None, proposal: Path | None) -> None:
-    lines = ["", *_answers(comparison.answers)]
+    lines = [line for trend in comparison.trends for line in ("", *wrap(trend))]
+    lines += ["", *_answers(comparison.answers)]
     lines += [line for group in comparison.groups for line in _group(group, comparison)]
     simulated = any(entry.result.identity.simulated for group in comparison.groups for entry in group.entries)
     notes = [*[wording.SIMULATED] * simulated, *comparison.notes]
@@ -95,7 +97,8 @@ def _changes(title: str, changes: Sequence[Change], frequencies: Sequence[float]
 
 
 def _fleet(fleet: Fleet, frequency: float) -> Iterator[str]:
-    yield f"\n{len(fleet.copies)} copies, by MTF at {frequency:g} lp/mm. * is far worse than the rest."
+    yield f"\n{len(fleet.copies)} copies, by MTF at {frequency:g} lp/mm, {MEAN_OF_DIRECTIONS}."
+    yield "* is far worse than the rest."
     rows = [
         [
             copy.name,
@@ -120,7 +123,8 @@ def _fleet(fleet: Fleet, frequency: float) -> Iterator[str]:
 
 
 def _history(history: CopyHistory, frequency: float) -> Iterator[str]:
-    yield f"\nHistory of {history.lens}, MTF at {frequency:g} lp/mm. * changed since the line above."
+    yield f"\nHistory of {history.lens}, MTF at {frequency:g} lp/mm, {MEAN_OF_DIRECTIONS}."
+    yield "* changed since the line above."
     columns = list(dict.fromkeys(name for visit in history.visits for name in visit.figures))
     rows = [
         [visit.name, visit.taken_at[:10], *_cells(visit.figures, columns, visit.changed)]
@@ -153,8 +157,10 @@ def _cell(column: str, value: float) -> str:
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]], gap: int = 2) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    for first, *cells in (heading, *rows):
-        yield f"  {first:<{widths[0]}}" + "".join(
-            f"{cell:>{width + gap}}" for cell, width in zip(cells, widths[1:], strict=True)
-        )
+    """A heading may have two lines, so that the table fits in 80 columns."""
+    upper, _, lower = zip(*(name.rpartition("\n") for name in heading), strict=True)
+    lines = [*[upper] * any(upper), lower, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *cells in lines:
+        padded = (f"{cell:>{width + gap}}" for cell, width in zip(cells, widths[1:], strict=True))
+        yield f"  {first:<{widths[0]}}{''.join(padded)}".rstrip()

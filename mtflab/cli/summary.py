@@ -89,7 +89,8 @@ def _table(result: Result, measurement: Measurement) -> Iterator[str]:
         yield "  These are lower bounds: the lens may be better by any amount."
     for start in range(0, len(frequencies), _FREQUENCIES_PER_TABLE):
         shown = frequencies[start : start + _FREQUENCIES_PER_TABLE]
-        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown], "", "MTF50")
+        yield _row("", [""] * len(shown), "", "MTF50")
+        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown], "±", "(lp/mm)")
         for zone in ZONES:
             figures = zone_row(result, measurement, measurement.fields[channel], zone, shown)
             cells = [_pair(pair, ".3f") for pair in figures.mtf.value.T]

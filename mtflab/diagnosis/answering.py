@@ -18,6 +18,7 @@ from mtflab.results.verdict import FAIL, NOT_JUDGED, PASS, TOO_CLOSE, Judgement,
 # No lens is sound until these pass. The others are named where they were not measured.
 _NEEDED = (Topic.SHARPNESS, Topic.SYMMETRY)
 _NAMED = (*_NEEDED, Topic.TILT, Topic.HAZE)
+_SHARPNESS_UNJUDGED = " Its sharpness was not judged against this model."
 _BY_VERDICT = {
     PASS: "It passes its limits",
     FAIL: "It fails its limits",
@@ -49,7 +50,8 @@ def answer_of(results: Sequence[Result], verdict: Verdict | None = None) -> Answ
         steps = _steps_to_settle(results, unsettled, spoilers, verdict) or _steps_to_widen(results, evidence)
     return Answer(
         condition,
-        _headline(condition, results, concerns, unsettled, verdict),
+        _headline(condition, results, concerns, unsettled, verdict)
+        + _SHARPNESS_UNJUDGED * (condition is Condition.SOUND and not _limits_sharpness(evidence)),
         concerns,
         tuple(steps),
         tuple(dict.fromkeys(_not_judged(results, evidence, concerns, verdict))),
@@ -102,7 +104,7 @@ def _steps_to_settle(
     verdict: Verdict | None,
 ) -> list[NextStep]:
     if results and all(map(is_blind, results)) and not (verdict and verdict.repeat):
-        return [next_steps.ON_THE_BENCH]
+        return [next_steps.beyond_photographs(results)]
     texts = [*(verdict.repeat if verdict else ()), *(doubt.text for doubt in spoilers)]
     texts = texts or [one.judgement.repeat for one in unsettled if one.judgement.repeat]
     return [NextStep(Action.REPEAT, text) for text in dict.fromkeys(texts)]
@@ -129,6 +131,14 @@ def _is_cleared(topic: Topic, results: Sequence[Result], evidence: Sequence[Judg
     )
 
 
+def _limits_sharpness(evidence: Sequence[JudgedFigure]) -> bool:
+    """mtflab's own floor catches only a grossly soft lens, so to clear it says nothing of sharpness."""
+    return any(
+        one.is_limited and one.topic is Topic.SHARPNESS and not one.judgement.figure.is_change
+        for one in evidence
+    )
+
+
 def _not_judged(
     results: Sequence[Result],
     evidence: Sequence[JudgedFigure],
@@ -136,7 +146,12 @@ def _not_judged(
     verdict: Verdict | None,
 ) -> Iterator[str]:
     raised = {one.topic for one in concerns if one.figure.kind != "asymmetry" or one.topic is not Topic.TILT}
-    yield from (str(one) for one in _NAMED if one not in raised and not _is_cleared(one, results, evidence))
+    aside = verdict.left_aside if verdict else []  # as `check` names them
+    cleared = {one for one in _NAMED if _is_cleared(one, results, evidence)}
+    if not _limits_sharpness(evidence):
+        cleared.discard(Topic.SHARPNESS)
+    yield from (str(one) for one in _NAMED if one in aside or one not in raised | cleared)
+    yield from aside
     measured_mm = [result.identity.focal_length_mm for result in results]
     measured_mm += [one.judgement.figure.focal_length_mm for one in evidence if one.is_limited]
     for result in results:
@@ -163,12 +178,8 @@ def _headline(
         said = f"{chief.claim}."
         return f"{by_limits}. {said}" if by_limits else said
     if condition is Condition.SOUND:
-        said = f"sharp at the centre and alike on all sides{_at_apertures(results)}."
-        return (
-            f"{by_limits}, and no other fault shows{_at_apertures(results)}."
-            if by_limits
-            else f"It is {said}"
-        )
+        said = f"{by_limits}, and no other fault shows" if by_limits else "It is alike on all sides"
+        return f"{said}{_at_apertures(results)}."
     if not any(measured_apertures(result) for result in results):
         why = "Nothing could be measured."
     elif all(map(is_blind, results)):

@@ -18,9 +18,9 @@ from mtflab.diagnosis.comparability import (
 from mtflab.diagnosis.entries import Change, Entry
 from mtflab.diagnosis.figure_reader import FigureReader
 from mtflab.diagnosis.findings import difference
-from mtflab.diagnosis.fleet import FEWEST_COPIES, Fleet, headline_figures, survey
+from mtflab.diagnosis.fleet import FEWEST_COPIES, LEVELS, Fleet, headline_figures, survey
 from mtflab.diagnosis.mountings import ReferenceLens, Steadiness, steadiness
-from mtflab.diagnosis.readings import headline_frequency, is_blind, measured_apertures
+from mtflab.diagnosis.readings import declared_scene, headline_frequency, is_blind, measured_apertures
 from mtflab.results import wording
 from mtflab.results.aberrations import Quantity
 from mtflab.results.answer import Answer
@@ -40,12 +40,31 @@ class Visit:
     figures: dict[str, Quantity]
     changed: tuple[str, ...]  # the columns that differ from the visit before by more than two sd
 
+    @property
+    def when(self) -> str:
+        return f"{self.taken_at[:10]} ({self.name})"
+
 
 @dataclass(frozen=True)
 class CopyHistory:
     lens: str
     visits: tuple[Visit, ...]
     steadiness: dict[str, Steadiness]  # by column, from three visits on
+
+    @property
+    def trend(self) -> str:
+        """The latest visit against the one before, and against the first, which shows a slow decline."""
+        first, latest = self.visits[0], self.visits[-1]
+        for earlier in (self.visits[-2], first):
+            if worse := list(_worse(latest.figures, earlier.figures)):
+                return (
+                    f"{self.lens} has got worse since {earlier.when}, in these figures: {', '.join(worse)}."
+                )
+        shared = first.figures.keys() & latest.figures.keys()
+        if not shared:
+            return f"Too little was measured to tell whether {self.lens} has got worse."
+        where = "" if shared >= first.figures.keys() else " of the figures that both visits have"
+        return f"{self.lens} has not got worse since {first.when}, within the margins{where}."
 
 
 @dataclass(frozen=True)
@@ -81,6 +100,16 @@ class Comparison:
     def answers(self) -> dict[str, Answer]:
         """Each result's own, by its name, as its report gives it."""
         return {one.name: one.result.answer for group in self.groups for one in group.entries}
+
+    @property
+    def trends(self) -> list[str]:
+        """Whether each copy that has a history got worse. A fleet opens with its ranking instead."""
+        return [
+            f"{group.title}: " * bool(self.groups[1:]) + history.trend
+            for group in self.groups
+            if not group.fleet
+            for history in group.histories
+        ]
 
 
 def summed_up(name: str, baseline: str, changes: Sequence[Change]) -> str:
@@ -137,8 +166,9 @@ def compare_results(
     ]
     if not mountings and len(results) > 1:
         notes.append(
-            "Margins are those of each measurement. Remounting and refocusing add to them: "
-            "--reference counts that."
+            "The margins leave out remounting and refocusing, so a small difference may come from those. "
+            "To allow for them, measure a sound lens three times or more, and give those results as "
+            "--reference."
         )
     groups = [_group(_title(some), some, frequency, frequencies) for some in together]
     return Comparison(
@@ -243,7 +273,12 @@ def _caveats(entries: Sequence[Entry], baseline: Entry, is_fleet: bool) -> tuple
             notes.append(f"{entry.name} has {' and '.join(found)}.{consequence}")
     for entry in {id(entry.result): entry for entry in entries}.values():
         notes += [f"{entry.name}: {warning}" for warning in entry.result.warnings]
-    if any(is_blind(entry.result) for entry in entries):
+    scenes = dict.fromkeys(declared_scene(entry.result) for entry in entries if is_blind(entry.result))
+    notes += [
+        f"An estimate from scenes that were declared {scene} includes tilt and curvature."
+        for scene in filter(None, scenes)
+    ]
+    if None in scenes:
         notes.append(
             "An estimate from photographs is the best focus seen at each place, "
             "so it hides tilt and curvature."
@@ -301,6 +336,15 @@ def _history(entries: Sequence[Entry], frequency: float) -> CopyHistory:
         for entry, row, before in zip(entries, rows, [{}, *rows], strict=False)
     ]
     return CopyHistory(entries[0].result.identity.copy_name or "", tuple(visits), steady)
+
+
+def _worse(row: dict[str, Quantity], before: dict[str, Quantity]) -> Iterator[str]:
+    """A level is worse if it fell. An asymmetry or a tilt is worse if it grew, whatever its sign."""
+    for name in _changed(row, before):
+        now, then = row[name], before[name]
+        loss = then.value - now.value if name in LEVELS else abs(now.value) - abs(then.value)
+        if loss > 2 * difference(now, then).sd:
+            yield name
 
 
 def _changed(row: dict[str, Quantity], before: dict[str, Quantity]) -> Iterator[str]:

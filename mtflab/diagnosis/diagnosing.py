@@ -9,7 +9,7 @@ from mtflab.diagnosis import points, sharpness, stars, through_focus
 from mtflab.diagnosis.findings import Finding, undetermined
 from mtflab.diagnosis.focal_surface import FocalSurface, focal_surfaces
 from mtflab.diagnosis.losses import effect_of
-from mtflab.diagnosis.readings import is_blind, measured_apertures
+from mtflab.diagnosis.readings import declared_scene, is_blind, measured_apertures
 from mtflab.results.result import Result
 
 _NEED_A_SWEEP = ("tilt", "field curvature", "longitudinal colour", "focus shift")
@@ -72,7 +72,9 @@ def _at_one_focus(result: Result) -> Iterator[Finding]:
 def _through_focus(result: Result, by_aperture: list[list[FocalSurface]]) -> Iterator[Finding]:
     if not by_aperture:
         why = (
-            "Photographs show each place at the best focus seen, so they never clear a lens of tilt."
+            "Photographs at one focus cannot tell this from other softness. Run the through-focus protocol."
+            if declared_scene(result)
+            else "Photographs show each place at the best focus seen, so they never clear a lens of tilt."
             if is_blind(result)
             else "It takes a sweep through focus, as in the through-focus protocol. At one focus, a tilt can "
             "soften both sides alike."

@@ -20,7 +20,7 @@ from mtflab.results.figures import CORNERS, WELL_COVERED
 from mtflab.results.verdict import Figure
 
 FEWEST_COPIES, FEWEST_FOR_LIMITS = 3, 5
-_RANKED_BY = ("centre", "mid-field", "weakest corner")
+LEVELS = ("centre", "mid-field", "weakest corner")  # the columns that copies are ranked by
 _OUTLIER_SDS = 3.0
 
 
@@ -53,9 +53,9 @@ class Fleet:
 def headline_figures(entry: Entry, frequency: float) -> tuple[dict[str, Quantity], str | None]:
     """The columns of a fleet's or a history's table, and which corner is the weakest."""
     columns = {
-        zone: _covered(entry.read(Figure("mtf", zone, frequency_lp_mm=frequency))) for zone in _RANKED_BY[:2]
+        zone: _covered(entry.read(Figure("mtf", zone, frequency_lp_mm=frequency))) for zone in LEVELS[:2]
     }
-    weakest, columns[_RANKED_BY[2]] = _weakest_corner(entry, frequency, None)
+    weakest, columns[LEVELS[2]] = _weakest_corner(entry, frequency, None)
     for one, other in (*PAIRS["left-right"], *PAIRS["top-bottom"]):
         columns[f"{one} minus {other}"] = entry.read(
             Figure("asymmetry", one, other, frequency_lp_mm=frequency)
@@ -170,11 +170,9 @@ def _weakest_corner(
 
 
 def _score(figures: dict[str, Quantity]) -> Quantity | None:
-    if not all(name in figures for name in _RANKED_BY):
+    if not all(name in figures for name in LEVELS):
         return None
-    return Quantity(
-        fmean(figures[name].value for name in _RANKED_BY), fmean(figures[name].sd for name in _RANKED_BY)
-    )
+    return Quantity(fmean(figures[name].value for name in LEVELS), fmean(figures[name].sd for name in LEVELS))
 
 
 def _rank(score: Quantity | None, scores: Sequence[Quantity]) -> tuple[int | None, tuple[int, int] | None]:
@@ -187,7 +185,7 @@ def _rank(score: Quantity | None, scores: Sequence[Quantity]) -> tuple[int | Non
 def _stands_out(column: str, figure: Quantity, spread: Spread, count: int) -> bool:
     if count < FEWEST_FOR_LIMITS:
         return False
-    worse = spread.median - figure.value if column in _RANKED_BY else abs(figure.value) - abs(spread.median)
+    worse = spread.median - figure.value if column in LEVELS else abs(figure.value) - abs(spread.median)
     return worse > _OUTLIER_SDS * widened(max(spread.sd, figure.sd), count)
 
 

@@ -5,10 +5,15 @@ from collections.abc import Iterator, Sequence
 from mtflab.diagnosis.concerns import JudgedFigure, shows_decentring
 from mtflab.diagnosis.readings import is_blind
 from mtflab.results.answer import Action, NextStep, Topic
+from mtflab.results.comparison import reference_caveats
+from mtflab.results.result import Result
 from mtflab.results.verdict import FAIL, PASS
 
-ON_THE_BENCH = NextStep(Action.REPEAT, "To settle it, measure the lens on a pinhole panel or a chart.")
-RULE_OUT_TILT = NextStep(Action.SWEEP, "To rule out tilt as well, sweep through focus.")
+RULE_OUT_TILT = NextStep(Action.SWEEP, "To rule out tilt as well, run the through-focus protocol.")
+_ON_THE_BENCH = NextStep(Action.REPEAT, "To settle it, measure the lens on a pinhole panel or a chart.")
+_BY_THE_REFERENCE = NextStep(
+    Action.REPEAT, "To settle it, read the report of the reference, which was measured and is surer."
+)
 _REMOUNT = NextStep(Action.REMOUNT, "Clean the mount, remount the lens and measure it again.")
 _SQUARE = NextStep(
     Action.REMOUNT,
@@ -18,7 +23,8 @@ _REFOCUS = NextStep(Action.REFOCUS, "Missed focus can do this. Focus afresh at t
 _STEADY = NextStep(Action.REPEAT, "Shutter shock can do this. Repeat with an electronic shutter.")
 _CLEAN = NextStep(Action.CLEAN, "Take off any filter, clean the front and rear glass, and measure again.")
 _SWEEP = NextStep(
-    Action.SWEEP, "If it stays, sweep through focus: a tilt can be shimmed, and anything else needs service."
+    Action.SWEEP,
+    "If it stays, run the through-focus protocol: a tilt can be shimmed, and anything else needs service.",
 )
 _SHIM = NextStep(
     Action.SHIM,
@@ -44,11 +50,19 @@ def steps_for(worst: Sequence[JudgedFigure], evidence: Sequence[JudgedFigure]) -
     return [*checks, repair] if repair else list(checks)
 
 
+def beyond_photographs(results: Sequence[Result]) -> NextStep:
+    """A reference settles it only if it was measured, of this copy, and at these apertures."""
+    is_measured = all(
+        one.reference and not is_blind(one.reference) and not reference_caveats(one) for one in results
+    )
+    return _BY_THE_REFERENCE if is_measured else _ON_THE_BENCH
+
+
 def _checks(one: JudgedFigure) -> Iterator[NextStep]:
     if one.judgement.outcome != FAIL and one.judgement.repeat:
         yield NextStep(Action.REPEAT, one.judgement.repeat)
     elif one.result and is_blind(one.result):
-        yield ON_THE_BENCH
+        yield beyond_photographs([one.result])
     elif one.topic is Topic.SHARPNESS and one.result and not one.was_focused:
         yield _REFOCUS
     elif one.topic is Topic.HAZE or (one.topic is Topic.SHARPNESS and one.judgement.figure.place == "centre"):

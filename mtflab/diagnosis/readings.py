@@ -47,6 +47,12 @@ def is_blind(result: Result) -> bool:
     return result.provenance.method == "estimate"
 
 
+def declared_scene(result: Result) -> str | None:
+    """`flat` or `distant`, where the photographs of an estimate were declared to have no depth."""
+    scene = result.provenance.settings.get("scene")
+    return scene if is_blind(result) and scene in ("flat", "distant") else None
+
+
 def measured_apertures(result: Result) -> list[Measurement]:
     """Those at nominal focus that have a field, widest first."""
     return sorted(

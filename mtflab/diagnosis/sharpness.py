@@ -10,13 +10,14 @@ from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.units import format_f_number
 from mtflab.diagnosis.findings import FieldVector, Finding, difference, is_clear, undetermined, with_margin
 from mtflab.diagnosis.grid import node_places
-from mtflab.diagnosis.readings import FieldReader, Reading, headline_frequency, is_blind
+from mtflab.diagnosis.readings import FieldReader, Reading, declared_scene, headline_frequency, is_blind
 from mtflab.results.aberrations import Quantity
 from mtflab.results.result import Measurement, Result
 
 _PROFILE_POWERS = np.arange(4)
 _FARTHEST_CENTRE = 0.6
 _LEAST_CENTRE_COVERAGE = 0.5
+_SQUARE_ON = ", and square to the camera"
 _PART_OF_A_SIDE = 0.6
 _MOST_CENTRE_SD = 0.2
 _NUDGE, _LONGEST_STEP, _SHORTEST_STEP, _MOST_STEPS = 1e-5, 0.2, 1e-4, 60  # in corner distances
@@ -55,7 +56,9 @@ def asymmetry(result: Result, measurement: Measurement, one: str, other: str) ->
         text += f" Only {coverage:.0%} of each side has figures."
     if any(reading.skew_sd > reading.sd / 2**0.5 for reading in read.values()):
         text += " Most of the margin is the panel's skew: square it up to narrow that."
-    if is_blind(result):
+    if scene := declared_scene(result):
+        text += f" This holds if the scenes were {scene}, as declared{_SQUARE_ON * (scene == 'flat')}."
+    elif is_blind(result):
         text += " A scene's depth can cause or hide this."
     return Finding(name, measurement.f_number, bool(clear), text, figures)
 

@@ -159,12 +159,14 @@ def export(
     remade, cure = (anything, ANOTHER_OUT) if overwrite else (nothing, _OVERWRITE)
     if options.format.is_sheet or options.format.is_chart:
         file = out if out.suffix and not out.is_dir() else None
-        folder, (contents, lost) = (
+        folder, (contents, said, lost) = (
             out.parent if file else out,
             _printed(given, named, file, options, progress),
         )
         _check_results_spared([folder / name for name in contents], stamped, redraws=False)
         written = write_files(folder, contents, remade, cure)
+        for text in said:
+            progress.note(text)
         if lost:
             raise MtflabError(" ".join([f"The others are exported to {folder}.", *lost]))
         return written
@@ -203,8 +205,8 @@ def export(
 
 def _printed(
     given: Sequence[Source], named: Sequence[Source], file: Path | None, options: _Options, progress: Progress
-) -> tuple[dict[str, bytes], list[str]]:
-    """Sheets or charts by their files' names, and what had to be left out."""
+) -> tuple[dict[str, bytes], list[str], list[str]]:
+    """Sheets or charts by their files' names, each sheet's answer, and what had to be left out."""
     from mtflab.jobs.output import printing
 
     prepare = partial(_prepare, options=options)
@@ -212,7 +214,8 @@ def _printed(
         return printing.sheets(given, file, prepare, options.shop, options.limits, progress)
     unread = LeftOut()
     results = [prepare(result) for _, result in read_each(named, None if file else unread)]
-    return printing.chart_files(results, file, options.format.suffix, options.chart, progress), unread.notes
+    charts = printing.chart_files(results, file, options.format.suffix, options.chart, progress)
+    return charts, [], unread.notes
 
 
 def _name(source: Source) -> str:

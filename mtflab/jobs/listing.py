@@ -99,7 +99,9 @@ def list_lenses(
             "From": first,
             "To": last,
         }
-        text = list_page(lenses, index.top.name, page.parent.resolve(), chosen, notes)
+        text = list_page(
+            lenses, index.top.name, page.parent.resolve(), chosen, notes, has_own_limits=given is not None
+        )
         write_files(page.parent, {page.name: text}, _is_list_page)
     return lenses
 

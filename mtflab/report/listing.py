@@ -11,7 +11,12 @@ from mtflab.results.listed import ListedLens
 
 
 def list_page(
-    lenses: Sequence[ListedLens], title: str, folder: Path, chosen: Mapping[str, object], notes: Sequence[str]
+    lenses: Sequence[ListedLens],
+    title: str,
+    folder: Path,
+    chosen: Mapping[str, object],
+    notes: Sequence[str],
+    has_own_limits: bool,
 ) -> str:
     """`folder` is the page's own. Links are relative, so that the page can move with the results."""
 
@@ -28,4 +33,5 @@ def list_page(
         chosen={label: value for label, value in chosen.items() if value},
         counts=Counter(lens.status for lens in lenses),
         notes=notes,
+        has_own_limits=has_own_limits,
     )

@@ -17,7 +17,7 @@ from mtflab.report.standalone import StandaloneChart
 from mtflab.report.typesetting import isolated
 from mtflab.report.views import View
 from mtflab.results import figures, wording
-from mtflab.results.answer import Answer
+from mtflab.results.answer import Action, Answer, Condition
 from mtflab.results.result import Result
 from mtflab.results.verdict import Verdict
 
@@ -101,9 +101,18 @@ def _answer(answer: Answer, verdict: Verdict | None) -> dict[str, Any]:
         "word": answer.condition.capitalize(),
         "headline": wording.printable(answer.headline),
         "concerns": [(f"{one.claim}." * several, one.text) for one in answer.chief_concerns],
-        "steps": [wording.printable(wording.flagless(step.text)) for step in answer.chief_steps],
+        "steps": _customers_steps(answer),
         "scope": wording.printable(f"{counted} {answer.scope}".strip()),
     }
+
+
+def _customers_steps(answer: Answer) -> list[str]:
+    """What the answer's steps mean for the owner. Remounting and sweeping are the technician's."""
+    if not answer.concerns:
+        return ["It takes another test to clear the lens."] * (answer.condition is not Condition.SOUND)
+    is_service = any(step.action is Action.SERVICE for step in answer.steps)
+    repair = "service" if is_service else "adjustment or service"
+    return [f"If a second test bears this out, the lens needs {repair}."]
 
 
 def _warnings(results: Sequence[Result]) -> list[str]:
@@ -167,7 +176,8 @@ def _explanation(result: Result, shown: Sequence[View]) -> str:
     return (
         "MTF is the share of contrast that is kept: 1 is perfect. 10 lp/mm is coarse detail, and 40 fine. "
         "Sagittal lines point to the centre of the picture, and meridional lines run round it. "
-        f"{KEY} Hatched places and dashes are unmeasured, and a grey stretch of the chart partly so. "
+        f"{KEY} A red label marks a place that is at fault. A hatched place or a dash in the table is "
+        "unmeasured, and a grey stretch of the chart partly so. "
         f"{MEANING}. "
         + "A figure with +? is a lower bound. " * open_ended
         + f"{wording.method_name(result)}. The MTF is that of the {wording.quantity_name(result)}"

@@ -1,6 +1,7 @@
 """A result beside its reference: the same lens, measured by a better method."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from mtflab.core.matching import SAME_ZOOM_POSITION, same_size, same_stop
 from mtflab.results import wording
 from mtflab.results.mtf import MtfField, MtfValues
 from mtflab.results.result import Measurement, Result
+
+# Margins hold about 95% of differences. Neighbouring places err together, so twice the misses are allowed.
+_AGREEING_SHARE = 0.9
 
 
 class Errors(NamedTuple):
@@ -47,6 +51,20 @@ def compare_with_reference(result: Result) -> list[Match]:
                 frequencies = np.unique(result.frequencies_lp_mm)
                 matches.append(_match(measurement, channel, field, partner.fields[channel], frequencies))
     return matches
+
+
+def agreement(matches: Sequence[Match]) -> str:
+    """In a sentence, by the aperture and channel that agree least. Empty if nothing was compared."""
+    compared = [one for one in matches if one.errors.compared]
+    if not compared:
+        return ""
+    worst = min(compared, key=lambda one: one.errors.share_within_two_sd)
+    share, where = worst.errors.share_within_two_sd, wording.setting_name(worst.measurement)
+    return (
+        f"This result and the reference {'agree' if share >= _AGREEING_SHARE else 'do not agree'} within "
+        f"their margins. At {where}, {worst.channel}{', where they agree least' * bool(compared[1:])}, "
+        f"{share:.0%} of the figures lie within them, and about 95% should."
+    )
 
 
 def reference_caveats(result: Result) -> list[str]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from mtflab.core.doubts import Doubt, Effect
-from mtflab.core.figure_kinds import FIGURE_KINDS, FigureKind
+from mtflab.core.figure_kinds import BY_ZONE, FIGURE_KINDS, FigureKind
 from mtflab.core.units import format_f_number
 
 PASS, TOO_CLOSE, NOT_JUDGED, FAIL = "pass", "too close to call", "not judged", "fail"
 OUTCOMES = (PASS, TOO_CLOSE, NOT_JUDGED, FAIL)  # a lens takes the last of these that any figure has
+MEAN_OF_DIRECTIONS = "mean of both directions"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Figure:
     def setting(self) -> str:
         frequency = self.frequency_lp_mm and f"{self.frequency_lp_mm:g} lp/mm"
         focal_length = self.focal_length_mm and f"{self.focal_length_mm:.4g} mm"
-        parts = (focal_length, self.f_number and format_f_number(self.f_number), frequency, self.direction)
+        direction = self.direction or (self.kind in BY_ZONE and MEAN_OF_DIRECTIONS)
+        parts = (focal_length, self.f_number and format_f_number(self.f_number), frequency, direction)
         return ", ".join(part for part in parts if part)
 
 

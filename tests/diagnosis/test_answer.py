@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -39,6 +40,58 @@ def test_a_sound_copy_has_findings_but_no_mark():
     assert SOUND.answer.condition == "sound" and not SOUND.answer.concerns
     assert "The right side is softer" in words_of(page)
     assert 'class="fault"' not in page and "#d92d20" not in page
+
+
+def test_sharpness_is_claimed_only_by_limits_on_it(pair):
+    (starter,), (own,) = (jobs.check(SOUND, one) for one in ("starter", pair.parent / "centre.yaml"))
+    for answer in (SOUND.answer, starter.answer):
+        assert "sharpness was not judged" in answer.headline and "sharpness" in answer.not_judged
+    assert "sharpness" not in own.answer.headline + own.answer.scope
+    for one in (starter, own):
+        assert set(one.verdict.left_aside) <= set(one.answer.not_judged)
+
+
+def test_a_list_with_limits_says_that_its_reports_lack_them(pair):
+    for limits in (None, "starter"):
+        jobs.list_lenses(pair, limits=limits, out=pair)
+        assert ("made without those" in words_of((pair / "index.html").read_text())) == bool(limits)
+
+
+def test_a_mean_of_both_directions_is_named(tmp_path):
+    (limits := tmp_path / "limits.yaml").write_text(SHARP_CENTRE.replace("}", ", direction: mean}"))
+    (judgement,) = jobs.check(SOUND, limits)[0].verdict.judgements
+    assert "30 lp/mm, mean of both directions)" in judgement.text
+
+
+@pytest.mark.parametrize(
+    ("softness", "trend"),
+    [
+        ((0, 0, 0.1), "has got worse since 2027-01-02"),
+        ((0, 0.1, 0.1), "has got worse since 2027-01-01"),
+        ((0.1, 0.1, 0), "has not got worse since 2027-01-01"),
+    ],
+)
+def test_a_history_opens_with_whether_the_copy_got_worse(cli, tmp_path, softness, trend):
+    for day, soft in enumerate(softness, 1):
+        copies.saved(tmp_path / str(day), copies.copy(day=day, soft_right=soft, level=0.7 + day / 1000))
+    assert said(cli("compare", tmp_path)).startswith(f"L1 {trend}")
+
+
+@pytest.mark.parametrize("scene", ["deep", "flat"])
+def test_what_is_said_of_an_estimate_follows_its_scene(scene):
+    result = copies.copy(method="estimate", soft_right=0.1)
+    result = replace(result, provenance=replace(result.provenance, settings={"scene": scene}))
+    notes = " ".join(jobs.compare([SOUND, result]).groups[0].notes)
+    assert ("hides tilt" in notes) == ("scene's depth" in words_of(result_page(result))) == (scene == "deep")
+
+
+def test_an_estimate_is_set_against_its_reference_in_plain_words():
+    estimate = copies.copy(method="estimate")
+    alike, unlike = (replace(estimate, reference=copies.copy(level=level)) for level in (0.7, 0.6))
+    assert "reference agree within" in words_of(result_page(alike))
+    assert "reference do not agree" in words_of(result_page(unlike))
+    assert "report of the reference" in alike.answer.steps[0].text
+    assert "pinhole panel" in replace(estimate, reference=copies.copy("another")).answer.steps[0].text
 
 
 def test_a_lopsided_copy_has_one_fault_which_is_marked_where_it_is():

@@ -79,7 +79,8 @@ def test_a_sheet_has_the_lens_the_answer_and_the_shop(cli, tmp_path):
     (page,) = pages_of(out)
     assert says(page, "L17", "Prime 50mm f/2.8", "2027-01-01", "Ann", "Glass & Co", "Signed", "Simulated")
     assert says(page, "Faulty", result.answer.headline, "towards the bottom right", "0.698 / 0.697")
-    assert "owes" not in page
+    assert "owes" not in page and "remount" not in page and says(page, "needs adjustment or service")
+    assert "sheet.pdf says: Faulty." in ran.text
     first = PdfReader(out).pages[0]
     assert (first.mediabox.width, first.mediabox.height) == (612, 792)
     assert (907, 31) in [one.image.size for one in first.images]

@@ -28,8 +28,11 @@ def sheets(
     shop: str | Path | Shop | None,
     limits: str | Path | Limits | LimitsFolder | None,
     progress: Progress,
-) -> tuple[dict[str, bytes], list[str]]:
-    """By file name, and the lenses that have no result. Each is judged as `check` would judge it now."""
+) -> tuple[dict[str, bytes], list[str], list[str]]:
+    """The sheets by file name, what each says, and the lenses that have no result.
+
+    Each is judged as `check` would judge it now.
+    """
     from mtflab.report.sheet import sheet_pdf
 
     letterhead = load_shop(shop) if isinstance(shop, str | Path) else shop or Shop()
@@ -50,14 +53,16 @@ def sheets(
         )
     history = History([result for lens in lenses for result in lens.results])
     stems = wording.numbered_stems([wording.file_stem(lens.name) or "lens" for lens in lenses])
-    contents = {}
+    contents, said = {}, []
     with progress.task("Setting the sheets", len(lenses)) as advance:
         for stem, lens in zip(stems, lenses, strict=True):
             verdict = judge.verdict(lens, history) or lens.results[0].verdict
             answer, shown = answer_of(lens.results, verdict), list(map(prepare, lens.results))
-            contents[file.name if file else f"{stem}.pdf"] = sheet_pdf(shown, answer, verdict, letterhead)
+            name = file.name if file else f"{stem}.pdf"
+            contents[name] = sheet_pdf(shown, answer, verdict, letterhead)
+            said.append(f"{name} says: {answer.condition.capitalize()}. {answer.headline}")
             advance(1)
-    return contents, lost
+    return contents, said, lost
 
 
 def chart_files(
