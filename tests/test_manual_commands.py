@@ -88,7 +88,10 @@ GIVEN = {
     **dict.fromkeys(("simulated", "simulated-50mp", "my-bench.yaml", "bench.yaml"), bench),
     "protocol.yaml": lambda path: shutil.copy(data_folder("protocols") / "quick.yaml", path),
     "limits.yaml": lambda path: path.write_text(blocks(CHECKOUT / "docs/reference/limits.md", "yaml")[0]),
-    "shop.yaml": lambda path: shutil.copytree(CHECKOUT / "examples", path.parent, dirs_exist_ok=True),
+    **dict.fromkeys(
+        ("shop.yaml", "examples/shop.yaml"),
+        lambda path: shutil.copytree(CHECKOUT / "examples", path.parent, dirs_exist_ok=True),
+    ),
     "IMG_0001.CR2": panel_frame,
     "frames/": lambda folder: Drawing((500, 400)).frames(folder),
     **dict.fromkeys(("sky/", "stars/"), stars),
@@ -99,12 +102,15 @@ GIVEN = {
     "photos/": photographs,
     "sharp/": sharp_pictures,
     "models/mine": model,
-    **dict.fromkeys(("out/lens", "out/bench"), result),
+    **dict.fromkeys(("out/lens", "out/first", "out/bench"), result),
     "out/panel": lambda folder: copies.saved(folder, with_curves()),
     "out/before": lambda folder: copies.saved(folder, copies.copy(soft_right=0.1)),
     "out/after": lambda folder: copies.saved(folder, copies.copy(day=2)),
     "runs": several(lambda: [make_result(lens_id=name) for name in "ab"]),
     "out/fleet": several(lambda: [copies.copy(f"L{at}", level=0.7 + at / 100) for at in range(5)]),
+    "out/intake": several(
+        lambda: [copies.copy(name, identity={"lens_model": "50mm f/1.8"}) for name in "ab"]
+    ),
     "out/reference": several(copies.mountings),
 }
 FOR_A_COMMAND = {

@@ -24,7 +24,7 @@ def chart_lines(result: Result, measurement: Measurement) -> Iterator[str]:
     yield f"The grid's own {along.described}:"
     for start in range(0, len(frequencies_lp_mm), _FREQUENCIES_PER_TABLE):
         shown = frequencies_lp_mm[start : start + _FREQUENCIES_PER_TABLE]
-        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown]) + f"{'±':>8}"
+        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown]) + f"{'±':>3}"
         for zone in ZONES:
             mtf = zone_row(result, measurement, field, zone, shown).mtf
             yield _row(zone, [_pair(pair, 3) for pair in mtf.value.T]) + f"{margin(mtf.sd.flat, 3):>8}"

@@ -90,7 +90,7 @@ def _table(result: Result, measurement: Measurement) -> Iterator[str]:
     for start in range(0, len(frequencies), _FREQUENCIES_PER_TABLE):
         shown = frequencies[start : start + _FREQUENCIES_PER_TABLE]
         yield _row("", [""] * len(shown), "", "MTF50")
-        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown], "±", "(lp/mm)")
+        yield _row("", [f"{frequency:.4g} lp/mm" for frequency in shown], "±".ljust(6), "(lp/mm)")
         for zone in ZONES:
             figures = zone_row(result, measurement, measurement.fields[channel], zone, shown)
             cells = [_pair(pair, ".3f") for pair in figures.mtf.value.T]
