@@ -30,7 +30,7 @@ from tests.test_manual import CHECKOUT, PAGES, blocks, draw_example_inputs, shel
 
 # These look for real devices, or take minutes. Their own tests run them.
 NOT_RUN = ("init", "doctor --listing", "train ", "defocus calibrate", "defocus map")
-NOT_RUN += ("extract bracket/", "edges bracket/", "shims ", "acquire chart ")
+NOT_RUN += ("extract bracket/", "edges bracket/", "shims ", "acquire chart ", "acquire infinity ")
 WIDE_VIEW = {"width_px": 1200, "height_px": 800}  # enough to confirm an alignment
 
 

@@ -28,6 +28,7 @@ _LEAST_MTF = 0.2  # above the false contrast of a blur disc, and its noise
 _CENTRE_SD = 0.004  # of MTF
 _FIELD_CYCLES_PX = (0.02, 0.04)
 _FIELD_SD, _FIELD_SHARE_SD = 0.002, 0.01  # of MTF, and of the square of what blur takes from it
+_MOST_FIELD_SD = 0.01  # half the misfit that tells of another lens; discs too wide to measure exceed it
 _NODE_STRIDE = 4
 _FIELD_COLUMNS = 50  # how many independent curves the smooth field is worth
 # A real spot is no disc. That adds third and fourth powers, by this share of the mean square squared.
@@ -72,7 +73,9 @@ class BracketFit:
         low = sorted({int(np.argmin(np.abs(cycles_px[1:] - one))) + 1 for one in _FIELD_CYCLES_PX})
         nodes = np.s_[:, _NODE_STRIDE // 2 :: _NODE_STRIDE, _NODE_STRIDE // 2 :: _NODE_STRIDE]
         field_mtf = value[nodes][..., low].reshape(len(fields), -1)
-        field_mtf = np.where(field_mtf > _LEAST_MTF, field_mtf, np.nan)
+        own_sd = np.stack([np.hypot(one.sd_random, one.sd_systematic) for one in fields])[nodes][..., low]
+        is_sure = own_sd.reshape(len(fields), -1) < _MOST_FIELD_SD
+        field_mtf = np.where((field_mtf > _LEAST_MTF) & is_sure, field_mtf, np.nan)
         self._field_weight = math.sqrt(_FIELD_COLUMNS / field_mtf.shape[1])
         telling = np.isfinite(field_mtf).sum(axis=0) > 3
         places = field_places(geometry, *(axis[nodes[1:]].ravel() for axis in geometry.grid()))[0]

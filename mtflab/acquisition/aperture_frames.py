@@ -220,6 +220,10 @@ class ApertureFrames:
                 f"{format_exposure(bracket.exposures_s[-1])}{cure} would lower their noise.",
                 self.focal_length_mm,
             )
+        if self.focus_steps and self._protocol.target == "reticle":
+            # Only the centre has been seen, and another place may be in focus here.
+            in_focus_s = ApertureFrames(self._session, self.focal_length_mm, self.f_number).exposures_s[0]
+            return [in_focus_s, *(one for one in bracket.exposures_s if one > 2 * in_focus_s)]
         return bracket.exposures_s
 
     def _unfiltered_exposures_s(self) -> list[float]:
@@ -235,7 +239,8 @@ class ApertureFrames:
         # Not yet a dark frame: a crash must not leave one in the journal that nobody has looked at.
         if session.target.is_lit(self.look("check", steps[-1].exposure_s)):
             raise DeviceError(
-                "The panel is still lit, so no dark frame can be taken. Check the lamp's switch."
+                f"The {session.target.name} is still lit, so no dark frame can be taken. "
+                "Check the lamp's switch."
             )
         with session.progress.task("Dark frames", len(steps)) as advance:
             for step in steps:

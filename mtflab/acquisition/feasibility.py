@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 
 from mtflab.acquisition.apertures import match_apertures
+from mtflab.acquisition.framing import Framing
 from mtflab.config.chart import LEAST_SQUARE_PX, MOST_DOT_PX, Chart
 from mtflab.config.panel import Panel
 from mtflab.config.protocol import Protocol, Target
 from mtflab.core.errors import InputError
 from mtflab.core.matching import exposure_stands_for
-from mtflab.core.units import format_exposure, stops_between
+from mtflab.core.sensor_size import SensorSize
+from mtflab.core.thin_lens import turning_defocus_um
+from mtflab.core.units import format_exposure, format_f_number, stops_between
 from mtflab.devices.bench import Bench
 from mtflab.devices.interfaces import CameraInfo
 
@@ -18,6 +21,8 @@ from mtflab.devices.interfaces import CameraInfo
 MOST_HOLE_CYCLES = 0.5
 # The search finds focus by how the blur grows, so at each end of the travel that must be plain.
 _LEAST_BLUR_PX = 3
+_LEAST_RETICLE_SPACING_PX = 20  # as for any points that `extract` measures
+_MOST_RETICLE_SHARE = 0.5  # of the frame's height, with half a spacing on each side
 
 
 def check_settings(protocol: Protocol, camera: CameraInfo | None, focus_by_hand: bool) -> None:
@@ -68,6 +73,34 @@ def check_holes(protocol: Protocol, panel: Panel, magnification: float, pitch_um
             f"holes of at most {most_um / magnification:.3g} µm. Or move the camera back, or keep "
             f"analysis.frequencies to {math.floor(1000 * MOST_HOLE_CYCLES / image_um)} lp/mm and less."
         )
+
+
+def check_reticle(panel: Panel, framing: Framing, sensor: SensorSize, f_number: float | None) -> list[str]:
+    """Gives notes."""
+    at, beam_mm = f"At {framing.focal_length_mm:g} mm", panel.collimator_aperture_mm
+    if framing.spacing_px < _LEAST_RETICLE_SPACING_PX:
+        raise InputError(
+            f"{at}, the reticle's holes image {framing.spacing_px:.0f} px apart, and they need "
+            f"{_LEAST_RETICLE_SPACING_PX}. Use a coarser reticle, or a shorter collimator."
+        )
+    if framing.spacing_px * max(panel.columns, panel.rows) > _MOST_RETICLE_SHARE * sensor.height_px:
+        raise InputError(
+            f"{at}, the reticle covers too much of the frame to be taken round it. Use a finer reticle, a "
+            "longer collimator or a greater distance."
+        )
+    if beam_mm and f_number and (pupil_mm := framing.focal_length_mm / f_number) > beam_mm:
+        return [
+            f"{at} and {format_f_number(f_number)}, the lens's pupil is {pupil_mm:.0f} mm wide. The beam of "
+            f"{beam_mm:g} mm does not fill it, so that aperture may not be judged."
+        ]
+    if math.isinf(framing.distance_mm):
+        return []
+    corner_mm = math.hypot(*sensor.sides_mm) / 2
+    defocus_um = turning_defocus_um(corner_mm, framing.focal_length_mm, framing.distance_mm)
+    return [
+        f"{at}, turning the camera defocuses the corners by {defocus_um:.0f} µm. That widens their margins, "
+        "unless the focus is swept. A coarser reticle farther away lessens it."
+    ]
 
 
 def check_squares(chart: Chart, magnification: float, pitch_um: float) -> list[str]:

@@ -30,7 +30,8 @@ class PhotoSession:
     def return_to_panel(self) -> None:
         """After an interruption, the camera may still face a scene."""
         if self._session.decided(f"{self._prefix}begun"):
-            self._show(None, "Point the camera at the panel again, so that its focus can be confirmed.")
+            name = self._session.target.name
+            self._show(None, f"Point the camera at the {name} again, so that its focus can be confirmed.")
 
     def take(self) -> None:
         session, count = self._session, self._settings.count
@@ -40,7 +41,7 @@ class PhotoSession:
                 self._show(
                     number,
                     f"Photograph {number} of {count}: without touching focus or zoom, point the camera at a "
-                    "new scene, rich in detail and as far away as the panel was.",
+                    f"new scene, rich in detail and as far away as the {session.target.name} appeared.",
                 )
                 self._meter(number, f_numbers[0])
             for f_number in f_numbers:

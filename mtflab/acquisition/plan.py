@@ -92,11 +92,20 @@ def make_plan(protocol: Protocol, bench: Bench, sensor: SensorSize | None) -> Pl
     ]
     if not (protocol.focal_lengths_mm or lens):
         notes.append(
-            f"The distance is for {_EXAMPLE_FOCAL_LENGTH_MM:g} mm, and grows with the focal length. "
+            f"The {'spacing' if bench.panel.collimator_mm else 'distance'} is for "
+            f"{_EXAMPLE_FOCAL_LENGTH_MM:g} mm, and grows with the focal length. "
             "`mtflab target advice` says which target suits your lenses and your room."
         )
     framings = [framing_of(protocol.target, bench, sensor, one) for one in focal_lengths_mm]
     magnification = max(one.magnification for one in framings)
+    # In a collimator, only the lens decides how large the reticle's image is.
+    judges_holes &= bool(protocol.focal_lengths_mm or lens or not bench.panel.collimator_mm)
+    if protocol.target == "reticle" and judges_holes:
+        widest = min(
+            f_numbers or [one for one in protocol.apertures if not isinstance(one, str)], default=None
+        )
+        for framing in framings:
+            notes += feasibility.check_reticle(bench.panel, framing, sensor, widest)
     if protocol.target == "chart" and judges_holes:
         notes += feasibility.check_squares(bench.printed_chart, magnification, sensor.pitch_um)
     elif judges_holes and not (bench.simulated and bench.simulated.scene.stars):

@@ -2,11 +2,13 @@
 
 import shutil
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mtflab.acquisition.exposure import offered_exposures_s
 from mtflab.acquisition.identity import check_same_camera, check_same_shot
+from mtflab.acquisition.reticle.turners import Turner, turner_of
 from mtflab.acquisition.shutter import Shutter, retrying
 from mtflab.acquisition.steps import Step
 from mtflab.acquisition.targets import bench_target
@@ -43,6 +45,11 @@ class Session:
     @property
     def run(self) -> Run:
         return self.writer.run
+
+    @cached_property
+    def turner(self) -> Turner:
+        """For a reticle. A motorised head stays where it is from one zoom position to the next."""
+        return turner_of(self.devices, self.progress)
 
     @property
     def offered_exposures_s(self) -> list[float]:

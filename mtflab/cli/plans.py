@@ -32,8 +32,8 @@ def _framing_lines(framing: Framing) -> Iterator[str]:
     else:
         yield f"  Working distance: {framing.distance_mm / 1000:.2f} m from sensor to {framing.target}"
     marks = "squares" if framing.pinhole_px is None else "pinholes"
-    each = " at each pointing" * (framing.target == "reticle")
-    yield f"  Field coverage:   {framing.coverage:.0%}{each}, with {framing.columns} x {framing.rows} {marks}"
+    share = "pointing by pointing" if framing.target == "reticle" else f"{framing.coverage:.0%}"
+    yield f"  Field coverage:   {share}, with {framing.columns} x {framing.rows} {marks}"
     if framing.pinhole_px is None:
         yield f"  Square size:      {framing.spacing_px / 2:.0f} px"
     else:

@@ -1,5 +1,6 @@
 """Which target suits each lens, as text."""
 
+import math
 from collections.abc import Iterator
 
 from mtflab.cli.wrapping import wrap
@@ -13,6 +14,7 @@ _NAMES = {
     TargetSetup.DISTANT_RETICLE: "a distant reticle",
     TargetSetup.COLLIMATOR: "a reticle in a collimator",
 }
+_FAST_F_NUMBER = 1.7
 _FINEST_FILM_DPI = 12_000  # of a photoplotter
 
 
@@ -20,6 +22,8 @@ def advice_lines(advice: TargetAdvice) -> Iterator[str]:
     for lens in advice.lenses:
         best = f"use {_NAMES[lens.suitable[0].setup]}" if lens.suitable else "no target suits"
         yield f"{lens.focal_length_mm:g} mm {format_f_number(lens.f_number)}: {best}."
+        if lens.f_number < _FAST_F_NUMBER and lens.suitable and lens.suitable[0].setup is TargetSetup.CHART:
+            yield "  Wide open a panel is surer, as an edge shows only part of a wide halo."
         for option in lens.options:
             text = _obstacle(option, option.obstacle) if option.obstacle else _how(option)
             first, *rest = wrap(f"{option.setup.value.capitalize()}: {text}")
@@ -32,8 +36,8 @@ def _how(option: TargetOption) -> str:
     width_mm, height_mm = map(_rounded, option.size_mm)
     if option.collimator_mm and option.beam_mm:
         return (
-            f"a focal length of {option.collimator_mm:.0f} mm or more, and a beam "
-            f"{option.beam_mm:.0f} mm wide. At that length, 3 x 3 {_marks(option)}."
+            f"a focal length of {math.ceil(option.collimator_mm)} mm or more, and a beam "
+            f"{math.ceil(option.beam_mm)} mm wide. At that length, 3 x 3 {_marks(option)}."
         )
     if not option.flatness_mm:
         return f"{_metres(option)} away, 3 x 3 {_marks(option)}."

@@ -82,6 +82,8 @@ def measured_optics(
 
 
 def _chosen_sweep(result: Result, f_number: float | None) -> tuple[float, list[Measurement]]:
+    if result.provenance.method == "edges":
+        raise InputError("A calibration needs a sweep of pinholes or stars. A chart gives no PSFs.")
     if result.provenance.method != "psf" or result.divided_by:
         raise InputError(f"A calibration needs PSFs measured by the default method. {_HOW_TO_SWEEP}")
     found = sweeps(result)

@@ -42,6 +42,7 @@ else:
     AnyRangefinder = choice_of(RangefinderDriver, unnamed="jrt")
 
 _FOLDER = "instruments"
+_MOST_HOLES_OF_A_SURE_RETICLE = 16  # one frame of so few gives no field
 _ROLES = ("camera", "focuser", "lamp", "rangefinder", "head")
 
 
@@ -83,16 +84,18 @@ class Bench(ConfigFile):
     def usual_target(self) -> Target:
         """Where no protocol names one."""
         has_head = self.head or (self.simulated and "head" in self.simulated.model_fields_set)
-        if self.panel.collimator_mm or (has_head and self.panel.is_reticle):
+        is_small = self.panel.columns * self.panel.rows <= _MOST_HOLES_OF_A_SURE_RETICLE
+        if self.panel.collimator_mm or is_small or (has_head and self.panel.is_reticle):
             return "reticle"
         if self.simulated:
             return "chart" if self.simulated.scene.squares_px else "panel"
-        return "chart" if self.model_fields_set & {"chart", "panel"} == {"chart"} else "panel"
+        return "chart" if "chart" in self.model_fields_set else "panel"
 
     def with_protocol(self, protocol: Protocol) -> tuple["Bench", Protocol]:
         """The bench with the protocol's panel, and the protocol on the bench's target if it names none."""
         bench = self.model_copy(update={"panel": protocol.panel}) if protocol.panel else self
-        return bench, protocol.on_target(bench.usual_target)
+        is_own_panel = protocol.panel and bench.usual_target == "chart"
+        return bench, protocol.on_target("panel" if is_own_panel else bench.usual_target)
 
     @property
     def printed_chart(self) -> Chart:

@@ -41,6 +41,8 @@ camera:
 {cameras}
 # Built in, or a file, or its keys in place: hole_diameter_um, spacing_mm, columns, rows.
 panel: bauer2018 # holes of 150 µm, 25 mm apart
+# To measure on the printed chart instead, describe it:
+# chart: {{period_mm: 40, columns: 20, rows: 14, dpi: 600}}
 
 # To use another device, put its block in the place of the key above it.
 # Serial instruments stay off until you fill in their limits, which only you know.

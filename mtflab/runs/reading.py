@@ -46,6 +46,7 @@ class Run:
     folder: Path
     header: Header
     entries: tuple[Entry, ...] = ()
+    stated_focal_length_mm: float | None = None  # by whoever analyses it, for frames that have none
 
     def every(self, kind: type[Kind]) -> list[Kind]:
         """All entries of a kind in the order written, withdrawn or not."""

@@ -56,7 +56,7 @@ def test_a_chart_that_would_show_its_dots_is_refused_beforehand(tmp_path):
     (bench := tmp_path / "bench.yaml").write_text("chart: {period_mm: 10, columns: 20, rows: 14, dpi: 300}")
     with pytest.raises(InputError, match="chart is too near"):
         mtflab.plan("quick", bench)
-    bench.write_text("chart: {period_mm: 40}")
+    bench.write_text("{panel: bauer2018, chart: {period_mm: 40}}")
     (framing,) = mtflab.plan("quick", bench).framings
     assert (framing.target, framing.columns) == ("chart", 20)
     assert framing.distance_mm == pytest.approx(1214, rel=0.01)

@@ -1,5 +1,7 @@
 """A reticle taken round the frame, by a motorised head and by hand."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -106,3 +108,33 @@ def test_a_protocol_takes_the_benchs_target_unless_it_names_another(tmp_path):
     (tmp_path / "protocol.yaml").write_text("{apertures: [open], stop_at_sd: 0.01}")
     with pytest.raises(InputError, match="does not suit this bench's reticle"):
         mtflab.plan(tmp_path / "protocol.yaml", "simulated-collimator")
+
+
+def test_a_hand_may_take_the_places_in_its_own_order(tmp_path):
+    bench = collimated(head={"by_hand": True})
+    turns = [(pan, tilt) for pan in (4.4, 0, -4.4) for tilt in (-3, 0, 3) if pan or tilt]
+    bench.turn_head = lambda *asked: bench.point(*(turns.pop(0) if turns else (0, 0)))
+    run = capture(bench, tmp_path, **TOUR)
+    assert_nine_places(places_px(run))
+    assert [doubt.code for doubt in run.doubts()] == [Code.UNFINISHED]
+
+
+def test_a_zoom_keeps_the_head_centred_and_a_sweep_the_exposure_for_a_sharp_place(tmp_path):
+    bench, sent = collimated(), []
+    head = SimpleNamespace(point=lambda pan, tilt: (sent.append((pan, tilt)), bench.point(pan + 3, tilt)))
+    recipe = {"focal_lengths_mm": [8, 14], "sweep": {"offsets": [20], "frames": 1}}
+    run = capture(bench, tmp_path, devices={"head": head}, **TOUR | recipe)
+    assert sent.count((0, 0)) == 1
+    shortest_s = [min(one.exposure_s for one in setting) for setting in run.settings()]
+    assert shortest_s[::2] == shortest_s[1::2]
+
+
+@pytest.mark.parametrize(
+    ("focal_length_mm", "words"),
+    [(24, "image 9 px apart"), (3000, "too much of the frame"), (400, "not fill it")],
+)
+def test_a_dry_run_says_what_a_reticle_cannot_do(tmp_path, cli, focal_length_mm, words):
+    reticle = "hole_diameter_um: 10, spacing_mm: 1.5, columns: 3, rows: 3, collimator_mm: 1000"
+    (bench := tmp_path / "bench.yaml").write_text(f"panel: {{{reticle}, collimator_aperture_mm: 50}}")
+    (protocol := tmp_path / "it.yaml").write_text(f"{{apertures: 2.8, focal_lengths_mm: {focal_length_mm}}}")
+    assert words in " ".join(cli("acquire", protocol, "--bench", bench, "--dry-run").text.split())

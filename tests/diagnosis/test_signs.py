@@ -210,3 +210,20 @@ def test_the_coma_of_a_decentred_lens_is_not_taken_for_the_panels_skew(tmp_path)
     measured = Room(corner_coma=0.025, rim_pushed=(0.015, 0), corner_sooner=0.06).measure(tmp_path, -12)
     right, down = skew_tilt_um(result_of([measured]), [measured])
     assert np.hypot(right.value, down.value) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("figure", "sizes_um"),
+    [
+        ("field curvature", [20, 45]),
+        ("mid-field curvature", [5, 11.25]),
+        ("astigmatic difference", [25]),
+        ("longitudinal colour", [15, 20]),
+        ("focus setting", [26.7]),
+        ("focus shift", [20]),
+    ],
+)
+def test_a_limit_reads_each_figure_of_a_sweep(swept, figure, sizes_um):
+    aperture = 5.6 if figure == "focus shift" else 2.8
+    verdict = judge(swept[1], Limits(diagnosis={"figure": figure, "at_most": 99, "aperture": aperture}))
+    assert [abs(one.value) for one in verdict.judgements] == pytest.approx(sizes_um, abs=4)

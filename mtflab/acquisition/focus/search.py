@@ -67,6 +67,10 @@ class FocusSearch:
                 self.follow(self._next_course())
         except FramesSpentError:
             raise self._cause_of_delay() from None
+        except FocusError as error:
+            if error.failure is Failure.TRAVEL_SPENT and not self._is_blind(3) and self._works.mean() < 0.5:
+                raise self._idle() from None
+            raise
 
     def begin_here(self) -> None:
         """In place of `focus`, for a lens that is near focus and must stay where it is."""

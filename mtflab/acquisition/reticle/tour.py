@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from mtflab.acquisition.aperture_frames import ApertureFrames
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.reticle.coverage import Coverage, coverage_map
 from mtflab.acquisition.reticle.sighting import Sighting, sight_reticle
-from mtflab.acquisition.reticle.turners import Look, Turner, TurnPrompt, turner_of
+from mtflab.acquisition.reticle.turners import Look, Turner, TurnPrompt
 from mtflab.acquisition.session import Session
 from mtflab.core.arrays import Array
 from mtflab.core.doubts import Code, Doubt
@@ -21,6 +20,10 @@ from mtflab.runs.records import FrameRecord
 
 _CENTRAL_SHARE = 0.06  # of the way to the corner: so near, no lens's focus differs from the centre's
 _MOST_TRIES = 4  # for one place
+_OUT_OF_REACH = "They lie beyond the head's travel."
+_NOT_SEEN = (
+    "No frame showed it there. Check that nothing stands in the way, and that the beam fills the lens."
+)
 _TO_THE_CENTRE = TurnPrompt("Leave the focus alone, and turn the camera until the reticle is in the middle.")
 
 
@@ -33,6 +36,7 @@ class Tour:
     def centre(self, must_be_seen: bool = True) -> bool:
         """Whether the camera had to be turned. Before focusing, the holes may not yet stand apart."""
         turner, seen = self._turner, None
+        turner.use_lens(self._widest.focal_length_mm)
         with suppress(PanelNotSeenError):
             probe = self._widest.probe("align")
             seen = sight_reticle(probe.frame, self._widest.focal_length_mm)
@@ -52,28 +56,29 @@ class Tour:
         session, first = self._session, apertures[0]
         look = self._looking(first, first.exposures_s[0])
         if (seen := look()) is None:
-            raise PanelNotSeenError
+            raise PanelNotSeenError("reticle")
         self._turner.learn(seen)
         central_px, coverage = seen.place_px, Coverage(seen, session.protocol.pointings)
         covered = np.all([coverage.covered([central_px, *one.pointings_px()]) for one in apertures], axis=0)
         tries, barred, count = Counter[tuple[int, int]](), np.zeros_like(covered), int((~covered).sum())
+        is_out_of_reach = False
         session.check_room(count * sum(one.frames_per_pointing for one in apertures))
         with session.progress.task(
             f"{', '.join(one.name for one in apertures)}: pointings", count
         ) as advance:
             while (left := ~covered & ~barred).any():
                 place = coverage.next_place(left, seen.place_px)
-                tries[place] += 1
-                barred[place] = tries[place] >= _MOST_TRIES
                 try:
                     self._turner.turn(seen, coverage.places_px[place], look, _prompt(covered, place))
                 except TravelLimitError:
-                    barred[place] = True
+                    barred[place] = is_out_of_reach = True
                     continue
                 latest, gained = self._take_here(apertures, coverage, ~covered)
                 seen, covered = latest or seen, covered | gained
+                tries[place] += not gained.any()
+                barred[place] = tries[place] >= _MOST_TRIES
                 advance(int(gained.sum()))
-        self._finish(apertures, covered)
+        self._finish(apertures, covered, is_out_of_reach)
         self._return(seen, look, is_due=True)
 
     def _take_here(
@@ -92,10 +97,10 @@ class Tour:
             session.withdraw(first.pointing_prefix(number), "The reticle was at no place that lacked it.")
         return seen, gained
 
-    def _finish(self, apertures: Sequence[ApertureFrames], covered: Array) -> None:
+    def _finish(self, apertures: Sequence[ApertureFrames], covered: Array, is_out_of_reach: bool) -> None:
         if not covered.all():
             self._session.progress.note(f"These places were reached:\n{coverage_map(covered)}")
-        cause = "Check the head's travel, and that nothing stands in the way."
+        cause = _OUT_OF_REACH if is_out_of_reach else _NOT_SEEN
         facts: dict[str, int | str] = {
             "count": int((~covered).sum()),
             "planned": covered.size,
@@ -105,7 +110,9 @@ class Tour:
             doubt = Doubt(
                 Code.POINTINGS_MISSED, facts, aperture.f_number, of_sweep=bool(aperture.focus_steps)
             )
-            aperture.end_tour(None if covered.all() else doubt)
+            # Far from its focus, a place may show no holes. The sweep's other positions have it.
+            is_whole = covered.all() or (aperture.focus_steps and not is_out_of_reach)
+            aperture.end_tour(None if is_whole else doubt)
 
     def _return(self, seen: Sighting, look: Look, is_due: bool = False) -> None:
         """`is_due` if the camera may have been turned since `seen`."""
@@ -116,15 +123,16 @@ class Tour:
             self._turner.learn(latest := look())
             seen, is_due = latest or seen, latest is None
         raise MtflabError(
-            "The reticle could not be brought to the middle of the frame. Aim the camera at it."
+            "The reticle could not be brought to the middle of the frame. Aim the camera at it, and resume. "
+            "If the camera lies on its side, turn its auto-rotation on, or go by the map and not the angles."
         )
 
     def _looking(self, aperture: ApertureFrames, exposure_s: float) -> Look:
         return lambda: sight_reticle(aperture.look("align", exposure_s), aperture.focal_length_mm)
 
-    @cached_property
+    @property
     def _turner(self) -> Turner:
-        return turner_of(self._session.devices, self._session.progress)
+        return self._session.turner
 
 
 def _is_central(seen: Sighting) -> bool:

@@ -33,6 +33,10 @@ class Turner(Protocol):
         """What the latest turn gave. None if the reticle was not in view."""
         ...
 
+    def use_lens(self, focal_length_mm: float | None) -> None:
+        """What was learned at another zoom position no longer holds."""
+        ...
+
 
 def turner_of(devices: Devices, progress: Progress) -> Turner:
     return MotorTurner(devices.head, progress) if devices.head else HandTurner(devices)
@@ -69,6 +73,9 @@ class HandTurner:
         self._is_lost = seen is None
         self._since_seen_deg *= self._is_lost
 
+    def use_lens(self, focal_length_mm: float | None) -> None:
+        self._is_lost = False
+
 
 def _in_words(turn_deg: complex) -> str:
     parts = [
@@ -87,7 +94,13 @@ class MotorTurner:
         self._angles_deg = 0j  # pan + i·tilt
         self._seen: list[tuple[complex, complex]] = []  # angles, and the place that they gave
         self._is_tried = self._is_lost = False
+        self._focal_length_mm: float | None = None
         self._point(0j)
+
+    def use_lens(self, focal_length_mm: float | None) -> None:
+        if focal_length_mm != self._focal_length_mm:
+            self._focal_length_mm, self._seen = focal_length_mm, []
+            self._is_tried = self._is_lost = False
 
     def turn(self, seen: Sighting, wanted_px: complex, look: Look, prompt: TurnPrompt) -> None:
         if not self._is_tried:

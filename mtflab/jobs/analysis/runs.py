@@ -123,7 +123,9 @@ def run_task(folder: Path, chosen: dict[str, Any], given: GivenOptions, progress
         if run.header.chart and chosen.keys() & {"method", "panel"}:
             raise InputError(f"{folder} is a run on the chart, which has no pinholes and one method.")
         stated = only_given(**vars(labels), pitch_um=given.pitch_um)
-        run = replace(run, header=run.header.model_copy(update=stated))
+        run = replace(
+            run, header=run.header.model_copy(update=stated), stated_focal_length_mm=given.focal_length_mm
+        )
         analyse = partial(analyse_run, run, None, progress, replace(run_options(run), **chosen))
         return Task(str(folder), analyse, first_frames(run), run.identity)
     except InputError as error:
@@ -222,7 +224,7 @@ def _intact_frame(run: Run, record: FrameRecord) -> FrameInfo | None:
     shot = replace(
         info.shot,
         f_number=record.f_number or info.shot.f_number,
-        focal_length_mm=info.shot.focal_length_mm or record.focal_length_mm,
+        focal_length_mm=info.shot.focal_length_mm or record.focal_length_mm or run.stated_focal_length_mm,
         exposure_s=record.exposure_s,
         iso=record.iso,
     )

@@ -31,7 +31,7 @@ from mtflab.runs.reading import read_run
 from mtflab.runs.records import DoubtRecord
 from mtflab.runs.writing import RunWriter
 
-_ROUGH_FOCUS = "Frame the panel and focus roughly."
+_ROUGH_FOCUS = "Frame the target and focus roughly."
 _INTERRUPTED = "The batch was stopped before it was done. Give --resume, and its id again."
 
 
