@@ -29,6 +29,7 @@ _CENTRE_SD = 0.004  # of MTF
 _FIELD_CYCLES_PX = (0.02, 0.04)
 _FIELD_SD, _FIELD_SHARE_SD = 0.002, 0.01  # of MTF, and of the square of what blur takes from it
 _MOST_FIELD_SD = 0.01  # half the misfit that tells of another lens; discs too wide to measure exceed it
+_LEAST_FIELD_SHARE = 0.2  # that a position must show, to be held against the others
 _NODE_STRIDE = 4
 _FIELD_COLUMNS = 50  # how many independent curves the smooth field is worth
 # A real spot is no disc. That adds third and fourth powers, by this share of the mean square squared.
@@ -74,7 +75,8 @@ class BracketFit:
         nodes = np.s_[:, _NODE_STRIDE // 2 :: _NODE_STRIDE, _NODE_STRIDE // 2 :: _NODE_STRIDE]
         field_mtf = value[nodes][..., low].reshape(len(fields), -1)
         own_sd = np.stack([np.hypot(one.sd_random, one.sd_systematic) for one in fields])[nodes][..., low]
-        is_sure = own_sd.reshape(len(fields), -1) < _MOST_FIELD_SD
+        own_sd = np.nan_to_num(own_sd.reshape(len(fields), -1), nan=1.0)
+        is_sure = own_sd < max(_MOST_FIELD_SD, 2 * np.quantile(own_sd, 0.1))
         field_mtf = np.where((field_mtf > _LEAST_MTF) & is_sure, field_mtf, np.nan)
         self._field_weight = math.sqrt(_FIELD_COLUMNS / field_mtf.shape[1])
         telling = np.isfinite(field_mtf).sum(axis=0) > 3
@@ -119,7 +121,8 @@ class BracketFit:
         centre_misfit = math.sqrt(np.sum(self._centre_misses(um, lens) ** 2) / self._in_lobe.sum())
         covariance = np.linalg.pinv(best.jac.T @ best.jac, hermitian=True)[:count, :count]
         known = np.isfinite(self._field_mtf)
-        misses, places = self._field_misses(um)[:count], self._field_places
+        is_telling = known.sum(axis=1, keepdims=True) >= _LEAST_FIELD_SHARE * known.sum(axis=1).max()
+        misses, places = self._field_misses(um)[:count] * is_telling, self._field_places
         slopes = misses @ places / np.sqrt(np.maximum(known @ places**2 * known.sum(axis=1)[:, None], 1))
         in_mtf = misses * np.where(known, _mtf_sd(self._field_mtf), 0)
         return Places(
