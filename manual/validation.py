@@ -11,10 +11,11 @@ from manual.figure_tables import figure_tables, shown
 from manual.markdown import anchor, table
 
 # The page's parts in order, with patterns for their benchmarks. A benchmark goes to the first that it fits.
-_SPEED = ("*speed", "library", "publishing", "replay")
+_SPEED = ("*speed", "library", "publishing", "replay", "against_release", "listing")
 _TOPICS = {
     "Verdicts and diagnosis": ("verdict*", "diagnosis", "sweeps", "brackets", "mixed_frames"),
     "Points": ("accuracy", "designs", "sensors", "stars", "kernel_regression", "lensfun"),
+    "Other lenses and targets": ("reticle", "fisheye_macro", "star_shapes"),
     "Charts": ("edges*", "agreement"),
     "Photographs": ("estimate*",),
     "Defocus": ("defocus*",),
@@ -32,7 +33,11 @@ _HEADLINES = (
         "extract, all, green, mean error of*",
     ),
     ("A printed chart, through the worst of those designs", "designs", "edges, all, green, mean error of*"),
-    ("Eight photographs, read by the CNN", "estimate_accuracy", "*-f*, eight photographs: mean error"),
+    (
+        "Eight photographs, read by the CNN, through four designs that it has not met",
+        "estimate_designs",
+        "*-f?.?, eight photographs: mean error",
+    ),
 )
 
 

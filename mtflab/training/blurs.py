@@ -46,13 +46,10 @@ def table_from_otf(otf: Array, oversampling: int, radial_deg: float) -> Array:
     return np.where(fx < 0, table.conj(), table)
 
 
-def table_from_psf(psf: Array, oversampling: int = 1, radial_deg: float = 0.0) -> Array:
-    """`psf` is square and periodic. It is centred on its peak, which keeps the table's phase smooth."""
-    peak = np.unravel_index(np.argmax(psf), psf.shape)
-    otf = fft.fftshift(fft.fft2(np.roll(psf, np.negative(peak), (0, 1)).astype(np.float32)))
-    columns, rows = (
-        axis * (len(psf) / oversampling) + len(psf) // 2 for axis in _sensor_frequencies(radial_deg)
-    )
+def table_from_psf(psf: Array, radial_deg: float) -> Array:
+    """`psf` is square, with its centroid in the middle. Blended tables that were not would blur doubly."""
+    otf = fft.fftshift(fft.fft2(fft.ifftshift(psf).astype(np.float32)))
+    columns, rows = (axis * len(psf) + len(psf) // 2 for axis in _sensor_frequencies(radial_deg))
     return _look_up(otf / otf[len(psf) // 2, len(psf) // 2], columns, rows, cv2.BORDER_CONSTANT)
 
 

@@ -15,7 +15,7 @@ from mtflab.results.result import Result
 from mtflab.training import blurs, scenes
 from mtflab.training.exposures import Light, RandomCamera, Tiles
 from mtflab.training.formats import COMPACT_FRACTIONS, PAPER_FORMAT
-from mtflab.training.recorded import recorded_fields
+from mtflab.training.recorded import recorded_blurs
 
 MOST_PATCHES = 7_000  # 1 GB
 PROCESSING = (
@@ -40,7 +40,7 @@ def training_patches(
     if not 1 <= count <= MOST_PATCHES or seed < 0:
         raise InputError(f"Ask for 1 to {MOST_PATCHES:,} training patches, with a seed of 0 or more.")
     paths = scenes.find_photos(photos) if photos else []
-    fields, rng = recorded_fields([result]), np.random.default_rng(seed)
+    tables, rng = recorded_blurs(result, seed), np.random.default_rng(seed)
     tiles, camera = Tiles(PAPER_FORMAT), RandomCamera(SensorModel(), SitePattern.QUINCUNX)
     cycles_per_px = np.array(COMPACT_FRACTIONS) / 2
     patches = np.empty((count, PAPER_FORMAT.size_px, PAPER_FORMAT.size_px), np.float32)
@@ -49,7 +49,7 @@ def training_patches(
         for index in range(count):
             if index % _PATCHES_PER_SCENE == 0:
                 scene = _random_scene(paths, rng)
-            table = fields[rng.integers(len(fields))].at(rng.random(), rng.uniform(0, 360))
+            table = tables[rng.integers(len(tables))]
             angle_deg, light = rng.uniform(0, 45), Light.random(log_uniform(rng, 100, 1600), rng)
             window = camera.read_out(tiles.blurred(scene, table, angle_deg, rng)[0], light, rng)
             patches[index] = PAPER_FORMAT.prepare(window, camera.sampling, angle_deg).patches[0, 0]

@@ -11,6 +11,7 @@ from mtflab.training import blurs
 from mtflab.training.examples import training_patches
 from mtflab.training.exposures import Tiles
 from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
+from mtflab.training.lenses import HEIGHTS
 from mtflab.training.pairs import Pairs
 from mtflab.training.recorded import recorded_fields
 from mtflab.training.scenes import Scene
@@ -94,6 +95,16 @@ def test_a_recorded_field_follows_its_lens_outwards():
         expected = true_mtf(*GEOMETRY.cartesian([height * GEOMETRY.corner_mm], [-corner_deg]), [20])[0]
         found = blurs.table_mtf(field.at(height, 0), [20 * GEOMETRY.pitch_mm])
         np.testing.assert_allclose(found, expected, atol=0.03)
+
+
+def test_a_recorded_field_blends_its_psfs_without_doubling_them():
+    """A broad PSF's brightest pixel wanders, so it cannot be what they are aligned by."""
+    (field,) = recorded_fields([make_result(make_measurement(softness=2))])
+    for spoke, azimuth_deg in enumerate((45, 135, 225, 315)):
+        for ring in range(1, 7):
+            ends = [blurs.table_mtf(field.tables[at % 4, ring], [0.15]) for at in (spoke, spoke + 1)]
+            between = blurs.table_mtf(field.at(HEIGHTS[ring], azimuth_deg), [0.15])
+            np.testing.assert_allclose(between, np.mean(ends, 0), atol=0.002)
 
 
 def test_exported_patches_carry_their_lens():
