@@ -53,6 +53,13 @@ def table_from_psf(psf: Array, radial_deg: float) -> Array:
     return _look_up(otf / otf[len(psf) // 2, len(psf) // 2], columns, rows, cv2.BORDER_CONSTANT)
 
 
+def never_rising(table: Array, from_cycles_px: float) -> Array:
+    """Beyond that frequency, no larger along any ray than the least that it has been there."""
+    sizes, first = np.abs(table), np.searchsorted(_RADII, from_cycles_px)
+    least = np.hstack([sizes[:, :first], np.minimum.accumulate(sizes[:, first:], axis=1)])
+    return table * (least / np.maximum(sizes, 1e-12))
+
+
 def magnified(table: Array, factor: float) -> Array:
     """The same blur on pixels that are smaller by `factor`."""
     columns, rows = np.meshgrid(*(np.arange(count, dtype=np.float32) for count in table.shape[::-1]))

@@ -9,11 +9,13 @@ from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
 from mtflab.psf.regression import PsfField, regress_psfs
 from mtflab.results.result import Result
-from mtflab.training.blurs import table_from_psf
+from mtflab.training.blurs import never_rising, table_from_psf
 from mtflab.training.lenses import HEIGHTS, LensField
 
 _WINDOW_PX = 255  # padding samples the OTF finely enough to interpolate
 _PLACES_PER_SETTING = 120
+# Green's Nyquist frequency along a diagonal. A rise beyond it is what the regression left of an alias.
+_GREEN_LIMIT_CYCLES_PX = 0.5 / 2**0.5
 _NO_PSFS = "A result to train on must hold PSFs: use one from mtflab acquire or extract."
 
 
@@ -76,4 +78,5 @@ def _spokes(geometry: Geometry) -> tuple[Array, Array]:
 
 
 def _table(image: Array, phi_deg: float) -> Array:
-    return table_from_psf(np.pad(image, max(_WINDOW_PX - len(image), 0) // 2), radial_deg=-phi_deg)
+    table = table_from_psf(np.pad(image, max(_WINDOW_PX - len(image), 0) // 2), radial_deg=-phi_deg)
+    return never_rising(table, _GREEN_LIMIT_CYCLES_PX)

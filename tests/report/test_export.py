@@ -158,9 +158,9 @@ def test_a_report_is_redrawn_in_its_own_folder(tmp_path):
 
 def test_training_patches_carry_the_lens_mtf_as_labels(cli, results, tmp_path):
     out = tmp_path / "patches.nc"
-    assert cli("export", results / "b", "--out", out, "--no-psfs", "--training-patches", 3).status == 0
+    assert cli("export", results / "b", "--out", out, "--no-psfs", "--training-patches", 12).status == 0
     found = netcdf_reader(out)
-    assert found["training/patches"].shape == (3, 192, 192)
+    assert found["training/patches"].shape == (12, 192, 192)
     assert found["training/patches"].std() > 0.001
     truth = true_mtf(*GEOMETRY.grid(), found["training/frequency_lp_mm"], 2).reshape(
         -1, 1, *found["training/mtf"].shape[1:]
