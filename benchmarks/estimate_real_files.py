@@ -96,7 +96,9 @@ def check_sharp(paths, model, board):
         if truth := DELBRACIO.get(path.name):
             mean = np.nanmean(field.on_grid(DEFAULT_FREQUENCIES_LP_MM).value, (0, 1, 2))
             print(f"      At 10 to 40 lp/mm: {mean.round(3)}, against {truth}")
-            board.lower(f"{label(path)}: greatest difference", np.abs(mean - truth).max(), "MTF", target=0.04)
+            differences, name = np.abs(mean - truth), label(path)
+            board.lower(f"{name}: greatest difference", np.nanmax(differences), "MTF", target=0.04)
+            board.higher(f"{name}: frequencies with a figure", np.isfinite(mean).sum(), target=len(truth))
     board.lower("share of the sharp frames that are given as lower bounds", np.mean(doubted))
 
 

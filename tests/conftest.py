@@ -1,10 +1,13 @@
+import gc
 import signal
+from functools import lru_cache
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 from mtflab.cli.app import main
+from mtflab.simulation.field_otfs import Window
 from support import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -18,6 +21,18 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def optics_remembered():
+    """Many tests focus the same simulated lens, and tracing it is a quarter of their time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Window, "otf", lru_cache(3000)(Window.otf))
+        yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all the imported modules again
 
 
 @pytest.fixture(scope="session")

@@ -47,7 +47,7 @@ def mtflab(request, tmp_path):
 
 def test_everything_but_tethering_works(mtflab, tmp_path):
     (tmp_path / "protocol.yaml").write_text(PROTOCOL)
-    for command in ("acquire protocol.yaml --bench simulated --out run", "estimate run --out estimate"):
+    for command in ("acquire protocol.yaml --bench simulated-good --out run", "estimate run --out estimate"):
         done = mtflab(*command.split())
         assert done.returncode == 0, done.stderr
         assert (tmp_path / command.split()[-1] / "report.html").stat().st_size > 10_000
@@ -66,5 +66,6 @@ def test_the_install_script_adds_tethering_and_does_without_it(tmp_path, has_whe
     done = subprocess.run(
         ["bash", tmp_path / "scripts/install", "dev", "train"], capture_output=True, text=True
     )
-    assert [line.split()[-1] for line in done.stdout.splitlines()] == [".[dev,train]", ".[tether]"]
+    installed = [line.split()[-1] for line in done.stdout.splitlines() if " pip " in line]
+    assert installed == [".[dev,train]", ".[tether]"]
     assert (done.returncode, "cannot tether" in done.stderr) == (0, not has_wheel)

@@ -41,9 +41,9 @@ def shell_commands(page):
     return commands("\n".join(blocks(page, r"\w+") + re.findall(r"^    mtflab .*", page.read_text(), re.M)))
 
 
-def draw_example_inputs():
+def draw_example_inputs(size_px=(1280, 960), period_px=160):
     psf = Gaussians(((1, 0.8),))
-    write_frame(Path("chart.dng"), closed_form_chart(1280, 960, 160, psf), SensorModel(1280, 960))
+    write_frame(Path("chart.dng"), closed_form_chart(*size_px, period_px, psf), SensorModel(*size_px))
     edge = 5000 + 40_000 * psf.profile(edge_distances((240, 340), 5))
     tifffile.imwrite("picture.tif", edge.astype("uint16")[..., None].repeat(3, axis=2), photometric="rgb")
 

@@ -116,7 +116,8 @@ GIVEN = {
 FOR_A_COMMAND = {
     "list": {"out": several(lambda: [copies.copy("L17"), copies.copy("L18", soft_right=0.2)])},
     "check": {"out/lens": lambda folder: copies.saved(folder, copies.copy())},
-    "align": dict.fromkeys(("my-bench.yaml", "bench.yaml"), partial(bench, **WIDE_VIEW)),
+    "align": dict.fromkeys(("my-bench.yaml", "bench.yaml"), partial(bench, **WIDE_VIEW))
+    | {"chart.dng": lambda path: draw_example_inputs((2000, 1400), 125)},
 }
 
 

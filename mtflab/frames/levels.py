@@ -76,6 +76,7 @@ def _bands(rows: Array) -> Iterator[slice]:
     return (slice(start, start + height) for start in range(0, len(rows), height))
 
 
+@np.errstate(invalid="ignore")  # a signalling NaN is one more value that is no number
 def _scaled(values: Array, black: float, white: float | None, is_encoded: bool) -> Levelled:
     """By a power of two, so that whole numbers stay evenly spaced. What is no number counts as clipped."""
     rows = values.reshape(len(values), -1)

@@ -103,7 +103,9 @@ def test_a_figure_short_of_the_corner_allows_for_what_lies_beyond(height, limit,
 @pytest.mark.parametrize("name", [name for name, kind in FIGURE_KINDS.items() if kind.finding])
 def test_a_figure_that_was_not_measured_never_passes(name, method):
     result = copy(method=method, blank=lambda right, up: right > -0.3)
-    (checked,) = jobs.check(result, Limits(diagnosis={"figure": name, "at_most": 1000}))
+    (checked,) = jobs.check(
+        result, Limits(diagnosis={"figure": name, "at_most": 1 if name == "eccentricity" else 1000})
+    )
     assert checked.verdict.outcome == NOT_JUDGED
     assert name in verdict_page([checked], []).lower()
 

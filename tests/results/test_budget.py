@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mtflab.diagnosis.zone_table import zone_row
 from mtflab.report.pages import result_page
 from mtflab.results.budget import assembled, limiting_term, widened, zone_budget
 from mtflab.results.figures import zone_nodes
@@ -53,7 +54,7 @@ def test_the_budget_is_stored_and_shown(field, tmp_path):
     result = replace(result, measurements=(replace(result.measurements[0], fields={"green": field}),))
     write_result(result, tmp_path / "result.nc")
     result = read_result(tmp_path / "result.nc")
-    corners = json.loads(summary_json(result))["measurements"][0]["mtf"]["green"]["corners"]
+    corners = json.loads(summary_json(result, (), zone_row))["measurements"][0]["mtf"]["green"]["corners"]
     assert corners["budget"] == {"background": 0.004, "noise": 0.003}
     assert (corners["limited_by"], corners["what_would_help"]) == ("background", Term.BACKGROUND.cure)
     assert "limited by the level under each point. Add a longer exposure" in result_page(result)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mtflab.diagnosis.zone_table import zone_row
 from mtflab.results import tables, wording
 from mtflab.results.result import FrameUse, Identity, Measurement
 from mtflab.results.summary import summary_json
@@ -55,7 +56,7 @@ def test_summary_is_strict_json():
     result = make_result(
         make_measurement(softness=0.1), reference=make_result(make_measurement(softness=0.1))
     )
-    summary = json.loads(summary_json(result), parse_constant=pytest.fail)
+    summary = json.loads(summary_json(result, (), zone_row), parse_constant=pytest.fail)
     [measurement] = summary["measurements"]
     assert (summary["format_version"], summary["simulated"]) == (1, True)
     assert summary["provenance"]["note"] == "after service"

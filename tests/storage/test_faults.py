@@ -42,7 +42,7 @@ def with_notes(earlier):
 
 @pytest.fixture(autouse=True)
 def plain_pages(monkeypatch):
-    monkeypatch.setattr(publishing, "result_page", lambda result, _: result.provenance.note)
+    monkeypatch.setattr(publishing, "result_page", lambda result: result.provenance.note)
 
 
 ONE = publisher("old", "A"), publisher("old again", "A")
