@@ -1,6 +1,7 @@
 import gc
 import signal
 from functools import lru_cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -29,6 +30,15 @@ def optics_remembered():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Window, "otf", lru_cache(3000)(Window.otf))
         yield
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each slow test has a quicker sibling for its feature. Without them the suite keeps to ten minutes."""
+    slow = set(Path(__file__).with_name("slow.txt").read_text(encoding="utf-8").splitlines())
+    for item in items:
+        if item.nodeid in slow:
+            item.add_marker("slow")
 
 
 def pytest_collection_finish():
