@@ -28,8 +28,7 @@ _LEAST_MTF = 0.2  # above the false contrast of a blur disc, and its noise
 _CENTRE_SD = 0.004  # of MTF
 _FIELD_CYCLES_PX = (0.02, 0.04)
 _FIELD_SD, _FIELD_SHARE_SD = 0.002, 0.01  # of MTF, and of the square of what blur takes from it
-_MOST_FIELD_SD = 0.01  # half the misfit that tells of another lens; discs too wide to measure exceed it
-_LEAST_FIELD_SHARE = 0.2  # that a position must show, to be held against the others
+_COMMON_SD = 0.01  # of MTF. A field's sd up to this, or up to its median, is alike at every position
 _NODE_STRIDE = 4
 _FIELD_COLUMNS = 50  # how many independent curves the smooth field is worth
 # A real spot is no disc. That adds third and fourth powers, by this share of the mean square squared.
@@ -75,15 +74,16 @@ class BracketFit:
         nodes = np.s_[:, _NODE_STRIDE // 2 :: _NODE_STRIDE, _NODE_STRIDE // 2 :: _NODE_STRIDE]
         field_mtf = value[nodes][..., low].reshape(len(fields), -1)
         own_sd = np.stack([np.hypot(one.sd_random, one.sd_systematic) for one in fields])[nodes][..., low]
-        own_sd = np.nan_to_num(own_sd.reshape(len(fields), -1), nan=1.0)
-        is_sure = own_sd < max(_MOST_FIELD_SD, 2 * np.quantile(own_sd, 0.1))
-        field_mtf = np.where((field_mtf > _LEAST_MTF) & is_sure, field_mtf, np.nan)
+        own_sd = own_sd.reshape(len(fields), -1)
+        common_sd = np.median(np.nan_to_num(own_sd), axis=0).clip(_COMMON_SD)
+        own_sd = np.sqrt(np.fmax(own_sd**2 - common_sd**2, 0))
+        field_mtf = np.where(field_mtf > _LEAST_MTF, field_mtf, np.nan)
         self._field_weight = math.sqrt(_FIELD_COLUMNS / field_mtf.shape[1])
         telling = np.isfinite(field_mtf).sum(axis=0) > 3
         places = field_places(geometry, *(axis[nodes[1:]].ravel() for axis in geometry.grid()))[0]
         self._field_places = np.repeat(places, 2 * len(low), axis=0)[telling]
         self._field_mtf = field_mtf[:, telling]
-        self._field = _squares(self._field_mtf)
+        self._field = _squares(self._field_mtf, own_sd[:, telling])
         self._bend_sds = _BEND_SD * np.nanmean(self._field.values, axis=0) ** 2 + 1e-6
         self._pupil = self._overlaps()
 
@@ -119,15 +119,19 @@ class BracketFit:
         best = min(fits, key=lambda fit: fit.cost)
         um, lens = best.x[:count], best.x[count:]
         centre_misfit = math.sqrt(np.sum(self._centre_misses(um, lens) ** 2) / self._in_lobe.sum())
+        inflation = max(1.0, (centre_misfit / _CENTRE_SD) ** 2)
         covariance = np.linalg.pinv(best.jac.T @ best.jac, hermitian=True)[:count, :count]
+        # Another start may fit nearly as well, with the sharpest position on the other side of focus.
+        odds = np.exp([(best.cost - fit.cost) / inflation for fit in fits])
+        others = np.array([fit.x[:count] - um for fit in fits])
+        others -= others.mean(axis=1, keepdims=True)
         known = np.isfinite(self._field_mtf)
-        is_telling = known.sum(axis=1, keepdims=True) >= _LEAST_FIELD_SHARE * known.sum(axis=1).max()
-        misses, places = self._field_misses(um)[:count] * is_telling, self._field_places
+        misses, places = self._field_misses(um)[:count], self._field_places
         slopes = misses @ places / np.sqrt(np.maximum(known @ places**2 * known.sum(axis=1)[:, None], 1))
         in_mtf = misses * np.where(known, _mtf_sd(self._field_mtf), 0)
         return Places(
             um,
-            covariance * max(1.0, (centre_misfit / _CENTRE_SD) ** 2),
+            covariance * inflation + (others.T * odds) @ others / odds.sum(),
             2 * best.cost,
             centre_misfit,
             np.sqrt(np.sum(in_mtf**2, axis=1) / np.maximum(known.sum(axis=1), 1)),
@@ -206,8 +210,9 @@ def _mtf_sd(mtf: Array) -> Array:
     return np.hypot(_FIELD_SD, _FIELD_SHARE_SD * (1 - mtf) ** 2)
 
 
-def _squares(mtf: Array) -> Blur:
+def _squares(mtf: Array, own_sd: Array | float = 0.0) -> Blur:
     """The squared diameter, in cycles, of the disc that has this MTF."""
     table = disc_otf(1.0, _DISC)
     slopes = np.interp(mtf, table, np.gradient(_DISC**2, table))
-    return Blur(np.interp(mtf, table, _DISC**2), np.nan_to_num(np.abs(slopes) * _mtf_sd(mtf), nan=np.inf))
+    sds = np.abs(slopes) * np.hypot(_mtf_sd(mtf), own_sd)
+    return Blur(np.interp(mtf, table, _DISC**2), np.nan_to_num(sds, nan=np.inf))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mtflab.aberrations.bracket_places import central_mtf
+from mtflab.aberrations.bracket_scale import FEWEST_POSITIONS
 from mtflab.core.channels import leading_channel
 from mtflab.core.doubts import FramesDisagreeError
 from mtflab.core.errors import InputError
@@ -19,6 +20,7 @@ from mtflab.jobs.analysis.options import BracketOptions
 from mtflab.results.result import FrameUse, Measurement
 
 _UNLIKE = "It does not agree with the shortest exposure at its position."
+_BLIND = "The middle of the frame is too blurred to measure, so the position cannot be placed."
 
 Measure = Callable[[Sequence[FrameInfo]], Measurement]
 Sort = Callable[[Sequence[FrameInfo]], list[list[FrameInfo]]]
@@ -104,6 +106,19 @@ def measured(positions: Sequence[Position], measure: Measure) -> list[Position]:
             for index, one in enumerate(done)
         ]
     return done
+
+
+def without_blind_ends(positions: Sequence[Position]) -> list[Position]:
+    """Nothing places an end whose centre is not measured: the field only tells between known neighbours."""
+    seen = [at for at, one in enumerate(positions) if one.measurement and _central_mtf(one.measurement) > 0]
+    if len(seen) < FEWEST_POSITIONS:  # which is refused, with its own cause
+        return list(positions)
+    return [
+        one._replace(measurement=None, cause=_BLIND)
+        if one.measurement and one.stated is None and not seen[0] <= at <= seen[-1]
+        else one
+        for at, one in enumerate(positions)
+    ]
 
 
 def of_those_that_agree(frames: Sequence[FrameInfo], measure: Measure) -> Measurement:

@@ -19,6 +19,7 @@ from mtflab.jobs.analysis.bracket_frames import (
     measured,
     sharpest,
     sorted_positions,
+    without_blind_ends,
 )
 from mtflab.jobs.analysis.inputs import LensFrames
 from mtflab.results.bracket import FocusBracket
@@ -44,7 +45,7 @@ def bracket_result(
             raise InputError("The µm of a bracket come from its f-number. Give that with --f-number.")
         positions, direction = sorted_positions(frames, bracketing, sort)
         _require_enough(positions)
-        positions = measured(positions, measure)
+        positions = without_blind_ends(measured(positions, measure))
         _require_enough(kept := [one for one in positions if one.measurement], positions)
         nominal = sharpest(positions)
         numbered = [
