@@ -23,7 +23,9 @@ def fit_field(survey: Survey, chosen: Array, setting: Setting) -> FieldFit | Non
         survey.places[usable] @ (1, 1j), readings.evidence[usable], scenes, unshared / repeats
     )
     value, sd, faults = model.read_field(cues_at(survey.nodes @ (1, 1j), evidence, setting, model))
-    sd, shared = sd * model.description.field.sd_scale, model.description.field.shared_share
+    calibration = model.description.field
+    value = np.clip(value - calibration.bias * sd, 0, 1)
+    sd, shared = sd * calibration.sd_scale, calibration.shared_share
     # The network has given these next to no weight. They show nothing of the lens, so they cover nothing.
     is_soft = survey.far_softer(sharpness(value, model)[survey.nearest_nodes()])
     seen = survey.near(chosen).any(1)

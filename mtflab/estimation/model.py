@@ -58,6 +58,7 @@ class SdCalibration(_Record):
 class FieldCalibration(_Record):
     """Measured likewise, on whole groups of photographs."""
 
+    bias: float = 0.0  # how far unseen photographs read high, over the predicted error
     sd_scale: float = Field(default=1.0, gt=0)
     shared_share: float = Field(default=0.7, ge=0, le=1)  # of the variance, what all places share
 

@@ -23,7 +23,7 @@ def calibrate(model: Model, held_out: Material, seed: int, count: int) -> tuple[
     """The calibrated model, and its mean absolute errors. `count` groups go into each figure."""
     pairs = Pairs(Stock(held_out, seed), model.patch_format, model.description.nyquist_fractions)
     varied, alike = (_see(model, pairs, scene_count, count) for scene_count in (_GROUP, 1))
-    # A field network has learnt the pools' bias from all the photographs. These few would add their own.
+    # A field network takes the pools as they are, and has its own bias measured.
     if not model.description.field:
         uncorrected = _errors(model, *varied)
         model = _calibrated(model, bias=uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2)))
@@ -59,13 +59,15 @@ def _calibrate_field(
         errors.append(mtf - whole.mtf)
         sds.append(sd)
     error = float(sharpness(np.abs(errors), model).mean())
-    # (group, place, direction, frequency). What so few pictures have in common is chance, and no fresh error.
-    ratios = np.array(errors) / np.array(sds)
-    ratios -= ratios.mean((0, 1, 2))
+    # The networks know how crisp their own pictures are. Among others, they follow the crispest.
+    ratios = np.array(errors) / np.array(sds)  # (group, place, direction, frequency)
+    bias = float(sharpness(ratios.mean((0, 1, 2)), model))
+    ratios -= bias
     scale = float(sharpness(_sd_of(ratios), model))
     ratios = np.clip(ratios / scale, -3, 3)
     shared = float(sharpness(ratios.mean(1).var((0, 1)) / ratios.var((0, 1, 2)), model))
-    return FieldCalibration(sd_scale=round(scale, 3), shared_share=round(shared, 3)), round(error, 4)
+    found = FieldCalibration(bias=round(bias, 3), sd_scale=round(scale, 3), shared_share=round(shared, 3))
+    return found, round(error, 4)
 
 
 def _calibrated(model: Model, **measured: Array) -> Model:
