@@ -335,15 +335,15 @@ class Code(enum.StrEnum):
     MAY_BE_DEFOCUSED = (
         "may-be-defocused",
         Effect.READS_LOW,
-        "The photographs{at} may be out of focus, with a chance of {chance:.0%}: their blur cannot be told "
-        "from the lens's. The figures are lower bounds.",
+        "The photographs{at} may be out of focus: their blur looks like that, though a soft lens's can too. "
+        "The figures are lower bounds.",
         "Add other flat or distant scenes, focusing afresh on each.",
     )
     MAY_BE_SHAKEN = (
         "may-be-shaken",
         Effect.READS_LOW,
-        "The photographs{at} may be shaken, with a chance of {chance:.0%}: their blur cannot be told from "
-        "the lens's. The figures are lower bounds.",
+        "The photographs{at} may be shaken: their blur looks like that, though a decentred lens's can too. "
+        "The figures are lower bounds.",
         "Repeat on a tripod, or with a shorter exposure.",
     )
     SOFT_IN_FEW_SCENES = (

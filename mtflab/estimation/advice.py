@@ -9,7 +9,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import DIRECTIONS
 from mtflab.core.doubts import Code, Doubt
 from mtflab.core.errors import InputError
-from mtflab.estimation.model import FAULT_LOSSES, Model
+from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
 from mtflab.estimation.soft_frames import SHAKEN_STREAK
 from mtflab.frames.doubts import format_doubts
@@ -48,8 +48,8 @@ _FOCUS_FRACTION = 0.19  # of Nyquist
 # soft lens from a subject out of focus.
 _LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.12, 0.25, 0.5
 _UNFOCUSED = "Nothing in the photographs is in focus"
-# The field network's probabilities of a gross loss, and of a noticeable one.
-_SURE_OF_FAULT, _DOUBT_OF_FAULT = 0.9, 0.2
+_GROSS_LOSS = 0.2  # of MTF
+_DOUBT_OF_FAULT = 0.2  # of the CNN's score. Lenses in focus mostly score under 0.1
 
 
 def scene_note(options: EstimateOptions) -> str:
@@ -108,24 +108,15 @@ def check_focus(field: MtfField) -> list[Doubt]:
     return []
 
 
-def check_faults(faults: Array | None) -> list[Doubt]:
-    """Refuses what the field network is sure was out of focus or shaken, and doubts what it cannot clear."""
-    if faults is None:
-        return []
-    (defocused, grossly_defocused), (shaken, grossly_shaken) = faults.tolist()
-    if max(grossly_defocused, grossly_shaken) > _SURE_OF_FAULT:
-        finding = "All the photographs are shaken" if grossly_shaken > grossly_defocused else _UNFOCUSED
-        raise InputError(
-            f"{finding}: their blur is not that of a lens. Focus with care and use a tripod. If the lens is "
-            "truly that soft, use the bench."
-        )
-    found = {Code.MAY_BE_DEFOCUSED: defocused, Code.MAY_BE_SHAKEN: shaken}
-    return [Doubt(code, {"chance": round(one, 2)}) for code, one in found.items() if one > _DOUBT_OF_FAULT]
+def check_faults(scores: tuple[float, float] | None) -> list[Doubt]:
+    """A soft lens can look like either fault, so this never refuses."""
+    codes = (Code.MAY_BE_DEFOCUSED, Code.MAY_BE_SHAKEN)
+    return [Doubt(code) for code, score in zip(codes, scores or (), strict=False) if score > _DOUBT_OF_FAULT]
 
 
 def check_scenes(shortfall: float, agreeing: Mapping[str, int]) -> list[Doubt]:
     """Doubts few scenes that leave room for a gross fault: their `shortfall` is from a perfect lens."""
-    if shortfall > FAULT_LOSSES[1] and max(agreeing.values()) < SCENES_TO_FAIL:
+    if shortfall > _GROSS_LOSS and max(agreeing.values()) < SCENES_TO_FAIL:
         return [Doubt(Code.SOFT_IN_FEW_SCENES, {"needed": SCENES_TO_FAIL})]
     return []
 

@@ -1,17 +1,19 @@
-"""How many independent scenes bear out the chart in each zone.
+"""Whether the chart shows the lens: how many independent scenes bear it out, and what the CNN suspects.
 
 Missed focus, shake and soft subjects differ from scene to scene, and the lens does not.
 """
 
 import numpy as np
 
-from mtflab.estimation.cues import Setting
-from mtflab.estimation.model import FAULT_LOSSES
+from mtflab.core.fourier import diffraction_limit
+from mtflab.core.lens import REFERENCE_WAVELENGTH_NM
 from mtflab.estimation.pooling import sharpness
 from mtflab.estimation.survey import FieldFit, Survey
 from mtflab.results.figures import CORNERS, SIDES, ZONES, zone_nodes
 
 _LEAST_PATCHES = 2
+_NOTICEABLE_LOSS = 0.08  # of MTF
+_CENTRAL_HEIGHT = 0.5  # in corner distances
 _SHARPEST_SHARE = 0.1  # of the field
 
 
@@ -29,14 +31,23 @@ def agreeing_scenes(survey: Survey, fit: FieldFit) -> dict[str, int]:
             own = sharpness(survey.model.read(members @ survey.readings.evidence[inside])[0], survey.model)
             seen = members.astype(float) @ fit.used[inside]
             gaps = (own * seen - members @ (charted * fit.used)[inside]).sum(1) / seen.sum(1)
-            counts[zone] = int(np.sum((np.abs(gaps) < FAULT_LOSSES[0]) & (members.sum(1) >= _LEAST_PATCHES)))
+            counts[zone] = int(np.sum((np.abs(gaps) < _NOTICEABLE_LOSS) & (members.sum(1) >= _LEAST_PATCHES)))
     return counts
 
 
-def shortfall(survey: Survey, fit: FieldFit, setting: Setting) -> float:
+def central_faults(survey: Survey, fit: FieldFit) -> tuple[float, float] | None:
+    """As `Model.read_faults` gives them. Farther out, a curved field would pass for missed focus."""
+    used = fit.used.any(1)
+    central = used & (np.hypot(*survey.places.T) < _CENTRAL_HEIGHT)
+    return survey.model.read_faults(survey.readings.evidence[central if central.any() else used].sum(0))
+
+
+def shortfall(survey: Survey, fit: FieldFit, f_number: float | None) -> float:
     """Return the MTF that the sharpest part of the field lacks, beside a perfect lens on square pixels."""
     model = survey.model
-    perfect = setting.diffraction_mtf(model) * np.sinc(np.array(model.description.nyquist_fractions) / 2)
+    cycles_px = np.array(model.description.nyquist_fractions) / 2
+    cycles_nm = cycles_px / (1000 * survey.geometry.pitch_um)
+    perfect = diffraction_limit(cycles_nm * REFERENCE_WAVELENGTH_NM * (f_number or 0)) * np.sinc(cycles_px)
     seen = np.where(survey.near(fit.used), sharpness(fit.value, model), np.nan)
     softer_way = np.fmin.reduce(seen, axis=1)  # shake spares the other
     return float(sharpness(perfect, model) - np.nanquantile(softer_way, 1 - _SHARPEST_SHARE))

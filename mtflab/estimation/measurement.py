@@ -13,9 +13,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.estimation import advice
-from mtflab.estimation.agreement import agreeing_scenes, shortfall
-from mtflab.estimation.cues import Setting
-from mtflab.estimation.field_fit import fit_field
+from mtflab.estimation.agreement import agreeing_scenes, central_faults, shortfall
 from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
 from mtflab.estimation.own_edges import disagreement_sd
@@ -56,7 +54,6 @@ def estimate_setting(
     photographs = PhotoReader(channels, slots, plane, progress).read(frames, model)
     model, readings, read = photographs.model, photographs.readings, photographs.read
     main, doubts = leading_channel(channels), advice.check_noise(photographs.filterings)
-    setting = Setting(frames[0].shot.f_number, geometry.pitch_um, options.has_depth)
     charted = np.array(options.frequencies_lp_mm)
     fields, samples, fits = {}, {}, {}
     edges_sd = np.zeros(len(model.description.nyquist_fractions))
@@ -64,7 +61,7 @@ def estimate_setting(
         review = review_frames(readings[main], slots, geometry, model)
         for channel in sorted(channels, key=main.__ne__):
             survey = Survey(readings[channel], photographs.scenes, slots, geometry, model)
-            fit, samples[channel] = _fit_channel(survey, review, setting, charted)
+            fit, samples[channel] = _fit_channel(survey, review, options.has_depth, charted)
             if fit and channel == main:
                 edges_sd = disagreement_sd(photographs.edges, survey, fit)
             if fit and (field := _field(survey, fit, edges_sd, charted)):
@@ -72,9 +69,9 @@ def estimate_setting(
     if main not in fields:
         raise InputError(advice.nothing_usable(samples[main].flags))
     agreeing = agreeing_scenes(*fits[main])
-    evident, possible = advice.check_focus(fields[main]), advice.check_faults(fits[main][1].faults)
+    evident, possible = advice.check_focus(fields[main]), advice.check_faults(central_faults(*fits[main]))
     # The pattern is a target, which is focused on with care and is never soft.
-    lacking = 0.0 if model.description.pattern_only else shortfall(*fits[main], setting)
+    lacking = 0.0 if model.description.pattern_only else shortfall(*fits[main], frames[0].shot.f_number)
     doubts += evident or possible or advice.check_scenes(lacking, agreeing)
 
     flags = samples[main].flags.reshape(len(read), -1)
@@ -117,15 +114,12 @@ def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPla
 
 
 def _fit_channel(
-    survey: Survey, review: FrameReview, setting: Setting, charted: Array
+    survey: Survey, review: FrameReview, has_depth: bool, charted: Array
 ) -> tuple[FieldFit | None, MtfSamples]:
     readings = survey.readings
     flags = np.where(readings.flags, readings.flags, review.flags[readings.photo])
     chosen = readings.directions & (flags == 0)[:, None]
-    if survey.model.description.field:
-        fit = fit_field(survey, chosen, setting)
-    else:
-        fit = smooth_field(survey, chosen, setting.has_depth)
+    fit = smooth_field(survey, chosen, has_depth)
     if fit:
         unfitted = ~readings.directions[:, fit.used.any(0)].any(1)
         reasons = np.where(unfitted, Flag.ONE_DIRECTIONAL, Flag.DEFOCUSED)

@@ -1,18 +1,18 @@
 """A trained CNN: its file, and inference through OpenCV, without PyTorch.
 
 The file is a zip archive of `model.json`, `trunk.onnx`, `head.onnx` and, for fine-tuning, `weights.npz`.
-Version 2 may add `field.onnx` and a coarse view. A version 1 file is one that has neither.
+Version 2 may add a coarse view and a head that tells faults. A version 1 file has neither.
 """
 
 import io
 import threading
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
+from scipy.special import expit
 
 from mtflab.core.archives import read_archive
 from mtflab.core.arrays import Array
@@ -24,9 +24,7 @@ from mtflab.estimation.patches import CONDITION_COUNT, VIEW_STEP_PX, Inputs, Pat
 DEFAULT_MODEL, PATTERN_MODEL = "default", "pattern"
 MODEL_FILE_NAME = "model.zip"
 FORMAT_VERSION = 2
-TRUNK, HEAD, FIELD, WEIGHTS = "trunk.onnx", "head.onnx", "field.onnx", "weights.npz"
-# The field network gives the odds that missed focus, and that shake, took more MTF than each of these.
-FAULT_LOSSES = (0.08, 0.2)
+TRUNK, HEAD, WEIGHTS = "trunk.onnx", "head.onnx", "weights.npz"
 _DESCRIPTION = "model.json"
 _MOST_BYTES = 2**29
 _PATCHES_AT_ONCE = 16
@@ -55,14 +53,6 @@ class SdCalibration(_Record):
     own_blur: tuple[float, ...]  # reading of finished photographs over that of the same, much reduced
 
 
-class FieldCalibration(_Record):
-    """Measured likewise, on whole groups of photographs."""
-
-    bias: float = 0.0  # how far unseen photographs read high, over the predicted error
-    sd_scale: float = Field(default=1.0, gt=0)
-    shared_share: float = Field(default=0.7, ge=0, le=1)  # of the variance, what all places share
-
-
 class Description(_Record):
     format_version: int = FORMAT_VERSION
     architecture: str
@@ -74,13 +64,7 @@ class Description(_Record):
     trained_lenses: tuple[TrainedLens, ...] = ()
     pattern_only: bool = False  # its latest training showed no photographs
     view_px: int = Field(default=0, ge=0, le=1024, multiple_of=4 * VIEW_STEP_PX)
-    field: FieldCalibration | None = None  # without a field network, a Gaussian process fits the field
-
-
-class RawReadings(NamedTuple):
-    mtf: Array  # (pool or place, direction, frequency)
-    sd: Array
-    faults: Array  # logits, with missed focus and shake on the second axis. Empty without a field network
+    tells_faults: bool = False
 
 
 class Model:
@@ -99,8 +83,6 @@ class Model:
         lengths = {len(values) for values in description.calibration.model_dump().values()}
         if lengths != {len(description.nyquist_fractions)} or not np.isfinite(self.read(trial)).all():
             raise ValueError("the networks do not fit their description")
-        if description.field:
-            self._network(FIELD)
 
     def evidence(self, patches: Array, conditions: Array, views: Array | None = None) -> Array:
         """(patch, feature), from the parts of `Inputs`."""
@@ -112,20 +94,21 @@ class Model:
             batches.append(trunk.forward().copy())
         return np.concatenate(batches)
 
-    def read_raw(self, pools: Array) -> RawReadings:
-        """As the head gives them, without the calibration."""
-        # The last entry counts the patches. A larger pool than any trained on is read as the largest.
-        shrink = np.minimum(self.description.largest_group / pools[:, -1:], 1)
-        return self._run(HEAD, pools * shrink)
+    def read_raw(self, pools: Array) -> tuple[Array, Array]:
+        """(MTF, sd) as the head gives them, without the calibration."""
+        mtf, sd = self._head(pools).forward(["mtf", "sd"])
+        return mtf.copy(), sd.copy()
 
-    def read_field(self, cues: Array) -> RawReadings:
-        """Faults are (place, focus/shake, loss), for each of `FAULT_LOSSES`."""
-        mtf, sd, faults = self._run(FIELD, cues)
-        return RawReadings(np.clip(mtf, 0, 1), sd, faults)
+    def read_faults(self, pool: Array) -> tuple[float, float] | None:
+        """From 0 to 1, how much the blur looks like missed focus, and like shake. Not every model tells."""
+        if not self.description.tells_faults:
+            return None
+        defocus, shake = expit(self._head(pool[None]).forward("faults")[0]).tolist()
+        return defocus, shake
 
     def read(self, pools: Array) -> tuple[Array, Array]:
         """(MTF, sd), each (pool, direction, frequency)."""
-        mtf, sd, _ = self.read_raw(pools)
+        mtf, sd = self.read_raw(pools)
         calibration = self.description.calibration
         # Pooling favours the crispest scene. A single patch has none to favour.
         pooled = np.clip((pools[:, -1:, None] - 1) / (_FULL_POOL - 1), 0, 1)
@@ -144,13 +127,12 @@ class Model:
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         write_atomically(path, buffer.getvalue())
 
-    def _run(self, part: str, rows: Array) -> RawReadings:
-        network = self._network(part)
-        network.setInput(rows.astype(np.float32))
-        if self.description.field:
-            return RawReadings(*(one.copy() for one in network.forward(RawReadings._fields)))
-        mtf, sd = network.forward(["mtf", "sd"])
-        return RawReadings(mtf.copy(), sd.copy(), np.empty((len(rows), 0)))
+    def _head(self, pools: Array) -> cv2.dnn.Net:
+        # The last entry counts the patches. A larger pool than any trained on is read as the largest.
+        shrink = np.minimum(self.description.largest_group / pools[:, -1:], 1)
+        head = self._network(HEAD)
+        head.setInput((pools * shrink).astype(np.float32))
+        return head
 
     def _network(self, part: str) -> cv2.dnn.Net:
         """An OpenCV network holds its inputs, so every thread needs its own."""
@@ -169,8 +151,7 @@ def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
         if (version := _Version.model_validate_json(text).format_version) > FORMAT_VERSION:
             raise InputError(f"{path} has model format {version}; this mtflab reads {FORMAT_VERSION}.")
         description = Description.model_validate_json(text)
-        wanted = (TRUNK, HEAD, WEIGHTS, *([FIELD] if description.field else []))
-        return Model(str(name), description, {part: parts[part] for part in wanted})
+        return Model(str(name), description, {part: parts[part] for part in (TRUNK, HEAD, WEIGHTS)})
     except (KeyError, ValueError, cv2.error) as error:
         if is_out_of_memory(error):
             raise

@@ -1,4 +1,4 @@
-"""The field of a model that has no field network: a Gaussian process over pooled readings, by direction."""
+"""The field: a Gaussian process over pooled readings, by direction."""
 
 import numpy as np
 

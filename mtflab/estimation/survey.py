@@ -1,4 +1,4 @@
-"""The patches that a field is fitted to, and what the two ways of fitting it share."""
+"""The patches that a field is fitted to."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,6 @@ class FieldFit:
     sd_random: Array
     sd_shared: Array
     used: Array  # (patch, direction)
-    faults: Array | None = None  # (focus/shake, loss): the probability of each of `FAULT_LOSSES`
 
 
 class Survey:

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,7 +23,6 @@ STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
 _RECORD_FILE = "training.json"
 _MOST_STEPS = 100_000_000
 _HOLD_OUT_EVERY, _HOLD_OUT_DESIGN_EVERY = 7, 5
-_STEPS_PER_SHOOT, _MOST_SHOOTS = 4.5, 5_000
 _DEFAULT_ARCHITECTURE = "compact"
 _GROWTH = ("compact", "two-view")  # the second can start from the trunk of the first
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
@@ -81,7 +79,6 @@ def train(
     import torch
 
     from mtflab.training.exporting import export_model, load_weights
-    from mtflab.training.field_training import train_field
     from mtflab.training.recipes import RECIPES
     from mtflab.training.trainer import Trainer, TrainingHistory, read_checkpoint
 
@@ -97,8 +94,8 @@ def train(
         usual = base.description.architecture if base else _DEFAULT_ARCHITECTURE
         usual = stored.history.settings["architecture"] if stored else usual
         architecture = architecture or usual
-        is_fine_tuning = base is not None and base.description.architecture == architecture
-        if base and not is_fine_tuning and (base.description.architecture, architecture) != _GROWTH:
+        is_fine_tuning = base is not None and (base.description.architecture, architecture) != _GROWTH
+        if base and is_fine_tuning and base.description.architecture != architecture and not stored:
             raise InputError(
                 f"Model {base.name} is {base.description.architecture}: leave out --architecture."
             )
@@ -147,9 +144,6 @@ def train(
 
         pairs = Pairs(Stock(material, seed), network.patch_format, network.nyquist_fractions)
         trainer.run(pairs, steps, checkpoint, progress)
-        stock = Stock(material, seed + 2, all_round=True)
-        shoots = min(math.ceil(max(steps, done) / _STEPS_PER_SHOOT), _MOST_SHOOTS)
-        train_field(network, architecture, stock, shoots, rate_scale, out, progress)
         with progress.task("Calibrating the errors"):
             model = export_model(network, architecture, list(dict.fromkeys(lenses)), pattern_only=not paths)
             model, scores = _calibrated(model, base, held_out, seed, steps, progress)
@@ -184,7 +178,7 @@ def _calibrated(
         lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {least_photos} photographs"
         if base and base.description.architecture == model.description.architecture:
             progress.note(f"{lack}, so that of the starting model is kept.")
-            return model.described(calibration=base.description.calibration, field=base.description.field), {}
+            return model.described(calibration=base.description.calibration), {}
         progress.note(f"{lack}, so trust neither this model's figures nor their sd.")
     return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 30, 2, 200)))
 

@@ -5,12 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.estimation.cues import cues_at
-from mtflab.estimation.model import FieldCalibration, Model
-from mtflab.estimation.pooling import sharpness
+from mtflab.estimation.model import Model
 from mtflab.training.pairs import Pairs
 from mtflab.training.scenes import photo_scene
-from mtflab.training.shoots import Shoots, questions
 from mtflab.training.stock import Material, Stock
 
 _POOL, _GROUP = 8, 48
@@ -23,10 +20,8 @@ def calibrate(model: Model, held_out: Material, seed: int, count: int) -> tuple[
     """The calibrated model, and its mean absolute errors. `count` groups go into each figure."""
     pairs = Pairs(Stock(held_out, seed), model.patch_format, model.description.nyquist_fractions)
     varied, alike = (_see(model, pairs, scene_count, count) for scene_count in (_GROUP, 1))
-    # A field network takes the pools as they are, and has its own bias measured.
-    if not model.description.field:
-        uncorrected = _errors(model, *varied)
-        model = _calibrated(model, bias=uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2)))
+    uncorrected = _errors(model, *varied)
+    model = _calibrated(model, bias=uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2)))
     many, one = _errors(model, *varied), _errors(model, *alike)
     scale = _sd_of(many.of_pools / many.sd)
     # What is still wrong after a whole group is pooled, the Gaussian process cannot average away either.
@@ -38,36 +33,7 @@ def calibrate(model: Model, held_out: Material, seed: int, count: int) -> tuple[
         "eight_patches_of_one_scene": round(float(np.abs(one.of_pools).mean()), 4),
     }
     model = _calibrated(model, sd_scale=scale, shared_sd=shared, scene_sd=scene_sd, own_blur=own_blur)
-    if model.description.field:
-        field, scores["field"] = _calibrate_field(model, held_out, seed, count)
-        model = model.described(field=field)
     return model, scores
-
-
-def _calibrate_field(
-    model: Model, held_out: Material, seed: int, count: int
-) -> tuple[FieldCalibration, float]:
-    """The calibration, and the mean absolute error."""
-    shoots, rng = (
-        Shoots(Stock(held_out, seed, all_round=True), model, lambda inputs: model.evidence(*inputs)),
-        np.random.default_rng(seed),
-    )
-    errors, sds = [], []
-    for shoot in map(shoots.shoot, range(count)):
-        (whole,) = questions(shoot, 1, rng)
-        mtf, sd, _ = model.read_field(cues_at(whole.places, whole.evidence, shoot.setting, model))
-        errors.append(mtf - whole.mtf)
-        sds.append(sd)
-    error = float(sharpness(np.abs(errors), model).mean())
-    # The networks know how crisp their own pictures are. Among others, they follow the crispest.
-    ratios = np.array(errors) / np.array(sds)  # (group, place, direction, frequency)
-    bias = float(sharpness(ratios.mean((0, 1, 2)), model))
-    ratios -= bias
-    scale = float(sharpness(_sd_of(ratios), model))
-    ratios = np.clip(ratios / scale, -3, 3)
-    shared = float(sharpness(ratios.mean(1).var((0, 1)) / ratios.var((0, 1, 2)), model))
-    found = FieldCalibration(bias=round(bias, 3), sd_scale=round(scale, 3), shared_share=round(shared, 3))
-    return found, round(error, 4)
 
 
 def _calibrated(model: Model, **measured: Array) -> Model:

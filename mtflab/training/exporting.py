@@ -11,14 +11,11 @@ from torch import Tensor, nn
 
 from mtflab.core.errors import InputError
 from mtflab.estimation.model import (
-    FIELD,
     HEAD,
     TRUNK,
     WEIGHTS,
     Description,
-    FieldCalibration,
     Model,
-    RawReadings,
     SdCalibration,
     TrainedLens,
 )
@@ -45,14 +42,13 @@ def export_model(
     example = {"patches": torch.ones(2, 1, size, size), "conditions": torch.ones(2, CONDITION_COUNT)}
     if view := network.patch_format.view_px // VIEW_STEP_PX:
         example["views"] = torch.ones(2, 1, view, view)
-    outputs = list(RawReadings._fields[: 3 if network.field else 2])
+    tells_faults = isinstance(network, TwoViewNetwork)
+    outputs = ["mtf", "sd", *["faults"] * tells_faults]
     parts = {
         TRUNK: _onnx_bytes(network.trunk, example, ["evidence"]),
         HEAD: _onnx_bytes(network.head, {"evidence": network.trunk(**example).detach()}, outputs),
         WEIGHTS: npz_bytes(halves),
     }
-    if network.field:
-        parts[FIELD] = _onnx_bytes(network.field, {"cues": torch.ones(2, network.field.cue_count)}, outputs)
     description = Description(
         architecture=architecture,
         patch_px=size,
@@ -65,7 +61,7 @@ def export_model(
         trained_lenses=tuple(trained_lenses),
         pattern_only=pattern_only,
         view_px=network.patch_format.view_px,
-        field=FieldCalibration() if network.field else None,
+        tells_faults=tells_faults,
     )
     return Model(architecture, description, parts)
 

@@ -19,7 +19,6 @@ from mtflab.training import blurs
 
 # In corner distances. They close up outwards, since a real field turns sharply in its last tenth.
 HEIGHTS = np.array([0, 0.22, 0.42, 0.58, 0.72, 0.83, 0.92, 1.0])
-_SPOKES = 5  # of a lens that is not centred
 _WINDOW_PX, _OVERSAMPLING = 160, 2
 _USUAL_PITCH_UM = 4.14  # which the designs and model lenses suit at their own size
 # Benchmarks and the simulated bench use small seeds, so no lens of theirs is ever trained on.
@@ -36,8 +35,6 @@ class LensField:
 
     tables: Array  # (spoke, height, angle, radius): spokes lie evenly round the centre, the first at 0°
     well_focused: Array  # the centre's table, had the focus not been missed
-    f_number: float | None
-    pitch_um: float
     has_sensor: bool = False  # measured blurs include the sensor's
 
     def at(self, height: float, azimuth_deg: float) -> Array:
@@ -60,11 +57,11 @@ def find_designs(folder: Path) -> list[Path]:
     return paths
 
 
-def random_field(designs: Sequence[Path], rng: np.random.Generator, all_round: bool) -> LensField:
-    """A lens at any aperture, on pixels of 1.4 to 9 µm. Unless `all_round`, it has one spoke."""
+def random_field(designs: Sequence[Path], rng: np.random.Generator) -> LensField:
+    """A lens at any aperture, on pixels of 1.4 to 9 µm. It has one spoke."""
     pitch_um = log_uniform(rng, *((3, 9) if rng.random() < 0.8 else (1.4, 3)))
     if rng.random() < 0.06:
-        return _two_gaussian_field(pitch_um, rng)
+        return _two_gaussian_field(rng)
     # Small pixels often come with small lenses, whose aberrations are smaller too.
     size = min(pitch_um / _USUAL_PITCH_UM, 1) ** rng.uniform(0, 1.3)
     is_traced = bool(designs) and rng.random() < 0.6
@@ -84,14 +81,8 @@ def random_field(designs: Sequence[Path], rng: np.random.Generator, all_round: b
     blur_px = log_uniform(rng, 0.6, 8) * rng.choice([-1, 1]) if rng.random() < 0.16 else rng.normal(0, 0.2)
     missed = replace(imager, focus_um=best_um + blur_px * 2 * imager.f_number * pitch_um)
     channel = str(rng.choice(["green", "red", "blue", "mono"], p=[0.6, 0.12, 0.12, 0.16]))
-    count = _SPOKES if all_round and not lens.is_centred else 1
-    centre = _table(missed, 0, 0, channel)
-    tables = [
-        [blurs.turned(centre, azimuth), *(_table(missed, height, azimuth, channel) for height in HEIGHTS[1:])]
-        for azimuth in (360 * np.arange(count) / count).tolist()
-    ]
-    well_focused = _table(replace(imager, focus_um=best_um), 0, 0, channel)
-    return LensField(np.array(tables), well_focused, imager.f_number, pitch_um)
+    tables = np.array([[_table(missed, height, channel) for height in HEIGHTS]])
+    return LensField(tables, _table(replace(imager, focus_um=best_um), 0, channel))
 
 
 def _design(path: Path, size: float, rng: np.random.Generator) -> Lens:
@@ -133,14 +124,13 @@ def _best_focus_um(imager: Imager, rng: np.random.Generator) -> float:
     return best_um
 
 
-def _table(imager: Imager, height: float, azimuth_deg: float, channel: str) -> Array:
-    place = complex(*imager.sensor.geometry.centre_px)
-    place += height * imager.corner_px * np.exp(1j * np.radians(azimuth_deg))
-    otf = imager.otf(place.real, place.imag, _WINDOW_PX, channel, _OVERSAMPLING)
-    return blurs.table_from_otf(otf, _OVERSAMPLING, azimuth_deg)
+def _table(imager: Imager, height: float, channel: str) -> Array:
+    x_px, y_px = imager.sensor.geometry.centre_px
+    otf = imager.otf(x_px + height * imager.corner_px, y_px, _WINDOW_PX, channel, _OVERSAMPLING)
+    return blurs.table_from_otf(otf, _OVERSAMPLING, 0)
 
 
-def _two_gaussian_field(pitch_um: float, rng: np.random.Generator) -> LensField:
+def _two_gaussian_field(rng: np.random.Generator) -> LensField:
     """The paper's family, a narrow peak and a wider wing, with widths that grow towards the corners."""
     peak_px = log_uniform(rng, 0.22, 1.6)
     widths_px = peak_px * np.array([[1], [log_uniform(rng, 1.5, 8)]])
@@ -149,7 +139,7 @@ def _two_gaussian_field(pitch_um: float, rng: np.random.Generator) -> LensField:
     for height in HEIGHTS:
         peak, wing = (blurs.gaussian(*sds) for sds in (widths_px * np.exp(growths * height**2)).tolist())
         tables.append((1 - wing_share) * peak + wing_share * wing)
-    return LensField(np.array([tables], np.complex64), tables[0].astype(np.complex64), None, pitch_um)
+    return LensField(np.array([tables], np.complex64), tables[0].astype(np.complex64))
 
 
 class VariedLens:
@@ -172,27 +162,18 @@ class VariedLens:
         self._halo_share = sometimes(0.22, lambda: rng.uniform(0, 0.45) * rng.random() ** 0.5, 0)
         self._halo_in_centre, self._halo_px = rng.random() ** 2, log_uniform(rng, 2, 28)
         self._halo_shape = (rng.normal(0, 0.9), rng.uniform(1, 4), rng.normal(0, 0.4))
-        self.f_number, self.has_sensor = field.f_number, field.has_sensor
-        self.pitch_um = field.pitch_um / self._magnification
+        self.has_sensor = field.has_sensor
 
     def at(self, height: float, azimuth_deg: float) -> Array:
-        place = height**self._warp, azimuth_deg
-        return self._changed(self._field.at(*place), *place)
+        height **= self._warp
+        return self._changed(*(one.at(height, azimuth_deg) for one in (self._field, self._other)), height)
 
     @property
     def well_focused(self) -> Array:
-        return self._changed(self._field.well_focused, 0, 0, self._other.well_focused)
+        return self._changed(self._field.well_focused, self._other.well_focused, 0)
 
-    def on_grid(self) -> LensField:
-        """Quicker to look up, where hundreds of places are wanted."""
-        count = max(len(self._field.tables), len(self._other.tables) if self._mixed_share else 1)
-        azimuths = 360 * np.arange(count) / count
-        tables = [[self.at(height, azimuth) for height in HEIGHTS.tolist()] for azimuth in azimuths.tolist()]
-        return LensField(np.array(tables), self.well_focused, self.f_number, self.pitch_um, self.has_sensor)
-
-    def _changed(self, table: Array, height: float, azimuth_deg: float, other: Array | None = None) -> Array:
+    def _changed(self, table: Array, other: Array, height: float) -> Array:
         if self._mixed_share:
-            other = self._other.at(height, azimuth_deg) if other is None else other
             table = table + self._mixed_share * (other - table)
         if self._magnification != 1:
             table = blurs.magnified(table, self._magnification)

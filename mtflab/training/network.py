@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
-from mtflab.training.field_network import FieldNetwork, residual_blocks
 from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
 
 _FILTER_PX, _FILTER_STRIDE = 8, 4
@@ -27,11 +26,6 @@ class Network(nn.Module):
     nyquist_fractions: ClassVar[tuple[float, ...]]
     trunk: nn.Module
     head: nn.Module
-    field: FieldNetwork | None
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.field = None
 
 
 def _whitening_basis() -> Tensor:
@@ -180,7 +174,10 @@ class _Head(nn.Module):
         super().__init__()
         self._pools = pools
         self.first = nn.Linear(pools * (_POOL_FEATURES + 1) + 1, width)
-        self.blocks = residual_blocks(width, depth)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+            for _ in range(depth)
+        )
         self.output = nn.Linear(width, 2 * 2 * len(COMPACT_FRACTIONS))
         nn.init.zeros_(self.output.weight)
         typical = torch.logit(torch.exp(-3.5 * torch.tensor(COMPACT_FRACTIONS))).repeat(2)
@@ -216,7 +213,6 @@ class TwoViewNetwork(Network):
     def __init__(self) -> None:
         super().__init__()
         self.trunk, self.head = _Trunk(_LEVELS, (4, 4, 2), 48), _Head(10, 128, 3, True)
-        self.field = FieldNetwork(len(self.nyquist_fractions))
         self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def start_from(self, weights: dict[str, Tensor]) -> None:

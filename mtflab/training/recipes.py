@@ -41,16 +41,14 @@ class Recipe(Protocol):
         ...
 
 
-def muon_and_adam(
-    weights: Iterable[tuple[str, Tensor]], weight_decay: float = 0.08
-) -> list[torch.optim.Optimizer]:
+def muon_and_adam(weights: Iterable[tuple[str, Tensor]]) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for name, weight in weights:
         is_matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 32 and name != "output.weight"
         (matrices if is_matrix else others).append(weight)
     return [
-        Muon(matrices, lr=0, weight_decay=weight_decay),
+        Muon(matrices, lr=0, weight_decay=0.08),
         torch.optim.AdamW(others, lr=0, betas=(0.9, 0.99), weight_decay=0, fused=True),
     ]
 

@@ -25,7 +25,7 @@ def recorded_fields(results: Sequence[Result]) -> list[LensField]:
     for result in results:
         geometry = result.sensor.geometry
         (r_mm, phi_deg), count = _spokes(geometry), len(fields)
-        for f_number, psfs in _regressions(result):
+        for psfs in _regressions(result):
             regressed = psfs.at_polar(r_mm, phi_deg)
             if not regressed.known.any():
                 continue
@@ -34,7 +34,7 @@ def recorded_fields(results: Sequence[Result]) -> list[LensField]:
             nearest = np.where(regressed.known, np.abs(places[:, None] - places), np.inf).argmin(1)
             tables = np.array([_table(regressed.images[at], phi_deg[at]) for at in nearest])
             tables = tables.reshape(-1, len(HEIGHTS), *tables.shape[1:])
-            fields.append(LensField(tables, tables[0, 0], f_number, geometry.pitch_um, True))
+            fields.append(LensField(tables, tables[0, 0], has_sensor=True))
         if len(fields) == count:
             raise InputError(_NO_PSFS)
     return fields
@@ -43,7 +43,7 @@ def recorded_fields(results: Sequence[Result]) -> list[LensField]:
 def recorded_blurs(result: Result, seed: int) -> list[Array]:
     """Tables of the PSFs themselves, unblended. Drawn straight from the pinholes, corners would be rare."""
     rng, geometry, tables = np.random.default_rng(seed), result.sensor.geometry, []
-    for _, psfs in _regressions(result):
+    for psfs in _regressions(result):
         r_mm = rng.uniform(0, geometry.corner_mm, _PLACES_PER_SETTING)
         phi_deg = _angles_on_sensor(r_mm / geometry.pitch_mm, geometry, rng)
         regressed = psfs.at_polar(r_mm, phi_deg)
@@ -53,13 +53,13 @@ def recorded_blurs(result: Result, seed: int) -> list[Array]:
     return tables
 
 
-def _regressions(result: Result) -> Iterator[tuple[float | None, PsfField]]:
-    """(f-number, regression) of each measurement that has PSFs."""
+def _regressions(result: Result) -> Iterator[PsfField]:
+    """One for each measurement that has PSFs."""
     sensor = result.sensor
     channel = sensor.channels[len(sensor.channels) // 2]
     for one in result.measurements:
         if one.psfs is not None:
-            yield one.f_number, regress_psfs(one.psfs, sensor.geometry, channel, result.provenance.method)
+            yield regress_psfs(one.psfs, sensor.geometry, channel, result.provenance.method)
 
 
 def _angles_on_sensor(r_px: Array, geometry: Geometry, rng: np.random.Generator) -> Array:

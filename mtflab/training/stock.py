@@ -45,10 +45,10 @@ class Material:
 
 
 class Stock:
-    """`made` counts the patches that earlier steps drew. `all_round` lenses may be decentred."""
+    """`made` counts the patches that earlier steps drew."""
 
-    def __init__(self, material: Material, seed: int, all_round: bool = False) -> None:
-        self.material, self.seed, self._all_round = material, seed, all_round
+    def __init__(self, material: Material, seed: int) -> None:
+        self.material, self.seed = material, seed
         self._scenes = lru_cache(2 * sum(held for held, _ in _WINDOWS.values()) // 3)(self._make_scene)
         self._fields = lru_cache(_WINDOWS["lens"][0] + 32)(self._make_field)
 
@@ -70,7 +70,7 @@ class Stock:
         return VariedLens(field, other, rng)
 
     def _make_field(self, index: int) -> LensField:
-        return random_field(self.material.designs, self._rng("lens", index), self._all_round)
+        return random_field(self.material.designs, self._rng("lens", index))
 
     def _make_scene(self, kind: str, index: int) -> Scene:
         rng, photos = self._rng(kind, index), self.material.photos

@@ -59,11 +59,6 @@ def assert_opencv_matches(model):
     read = network.head(torch.cat([evidence, evidence.sum(0, keepdim=True)]))
     for our, their in zip(model.read_raw(np.vstack([ours, ours.sum(0)])), read, strict=False):
         np.testing.assert_allclose(our, their, atol=1e-3)
-    if network.field:
-        cues = 0.3 + 0.1 * torch.rand(5, network.field.cue_count)
-        (mtf, *others), found = network.field(cues), model.read_field(cues.numpy())
-        for our, their in zip(found, (mtf.clamp(0, 1), *others), strict=True):
-            np.testing.assert_allclose(our, their, atol=1e-3)
 
 
 def test_the_loss_falls_and_the_exported_network_matches(photos, cli, tmp_path, tmp_path_factory):
@@ -87,7 +82,7 @@ def test_a_two_view_model_starts_by_reading_as_the_compact_one_did(photos, tmp_p
     assert_opencv_matches(grown)
     inputs, compact = pairs_for(weights_of(grown), 5).groups(0, 1, 3)[0].inputs, load_model("pattern")
     before, after = compact.read_raw(compact.evidence(*inputs[:2])), grown.read_raw(grown.evidence(*inputs))
-    assert np.abs(after.mtf - before.mtf).mean() < 0.03
+    assert np.abs(after[0] - before[0]).mean() < 0.03
 
 
 def test_the_shipped_network_matches_its_weights():
