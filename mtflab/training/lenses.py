@@ -166,7 +166,7 @@ class VariedLens:
 
     def at(self, height: float, azimuth_deg: float) -> Array:
         height **= self._warp
-        return self._changed(*(one.at(height, azimuth_deg) for one in (self._field, self._other)), height)
+        return self._changed(self._field.at(height, azimuth_deg), self._other.at(height, azimuth_deg), height)
 
     @property
     def well_focused(self) -> Array:

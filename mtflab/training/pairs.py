@@ -80,9 +80,8 @@ class Pairs:
         )
         radial_deg, spread_deg = rng.uniform(0, 45), rng.choice([3, 10, 45])
         sensor_blur = 1 if lens.has_sensor else camera.blur(radial_deg)
-        table = steady = (
-            lens.at(rng.random() ** 0.75, rng.uniform(0, 360) if lens.has_sensor else 0) * sensor_blur
-        )
+        place = rng.random() ** 0.75, rng.uniform(0, 360) if lens.has_sensor else 0
+        table = steady = lens.at(*place) * sensor_blur
         if rng.random() < 0.07:
             table = steady * random_shake(rng)
         losses = [
