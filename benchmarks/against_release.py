@@ -29,7 +29,7 @@ QUICK_COMMANDS = {
 
 def cost(checkout, folder, words, prelude=""):
     command = (sys.executable, "-c", prelude + COMMAND, *words)
-    return timed(*command, status=(0, 1), cwd=folder, PYTHONPATH=str(checkout))
+    return timed(*command, status=(0, 1, 3), cwd=folder, PYTHONPATH=str(checkout))
 
 
 def prepared(checkout, folder):

@@ -1,4 +1,4 @@
-"""The estimator on lenses and photographs that shaped no choice, all simulated. About 5 CPU minutes.
+"""The estimator on lenses and photographs that it was not tuned on, all simulated. About 5 CPU minutes.
 
 A photograph is a cross-faded collage of test pictures on 3000 x 2000 pixels, at ISO 100.
 `--held-out` takes the designs and pictures that choices may be made on.

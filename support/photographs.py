@@ -29,7 +29,7 @@ PHOTOS = SHARED / "data" / "photos"
 SENSOR = SensorModel(width_px=2304, height_px=1536)
 TILE_PX, FADE_PX = 448, 64
 NODE_PX, PSF_PX = 192, 128
-# No model was trained on the first, nor was any choice made on them. `train` held the others out.
+# No model was trained on the first, nor was any setting tuned on them. `train` held the others out.
 TEST_DESIGNS = ("gauss-58-f1.2", "normal-54-f1.8", "wide-29-f1.4", "tele-124-f2.9")
 VALIDATION_DESIGNS = ("gauss-52-f1.4", "normal-52-f1.8")
 
