@@ -78,6 +78,8 @@ class _Smoother:
         shared = np.square(calibration.shared_sd) + np.outer(
             (shares**2).sum(1), np.square(calibration.scene_sd)
         )
+        # The bias was measured on a few finished pictures. Drawn scenes have none, and others have more.
+        shared += np.square(np.divide(calibration.bias, calibration.sd_scale) / 2)
         return np.array([value, sd_random, np.sqrt(shared) * pool_sd])
 
     def _summary(self, pools: Pools) -> tuple[Array, Array, Array]:
