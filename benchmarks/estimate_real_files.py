@@ -70,7 +70,7 @@ def tried(paths, model):
         print(f"      {name} is refused: {error}")
         return None
     found = field.on_grid(FRACTIONS * field.geometry.nyquist_lp_mm)
-    doubts = [f"{one.code} {one.facts.get('chance', '')}".strip() for one in measurement.doubts]
+    doubts = [str(one.code) for one in measurement.doubts]
     print(
         f"      {name}: {np.nanmean(found.value, (0, 1, 2)).round(2)} ± {np.nanmedian(found.sd):.2f} {doubts}"
     )

@@ -36,7 +36,7 @@ def agreeing_scenes(survey: Survey, fit: FieldFit) -> dict[str, int]:
 
 
 def central_faults(survey: Survey, fit: FieldFit) -> tuple[float, float] | None:
-    """As `Model.read_faults` gives them. Farther out, a curved field would pass for missed focus."""
+    """As `Model.read_faults` gives them. Of the centre if it has detail: a curved field is defocused."""
     used = fit.used.any(1)
     central = used & (np.hypot(*survey.places.T) < _CENTRAL_HEIGHT)
     return survey.model.read_faults(survey.readings.evidence[central if central.any() else used].sum(0))

@@ -72,11 +72,6 @@ def stretched(table: Array, factor: float) -> Array:
     return _look_up(table, *_polar(along, across), cv2.BORDER_WRAP)
 
 
-def turned(table: Array, angle_deg: float) -> Array:
-    """The same blur, where the radius lies `angle_deg` further from +x towards +y."""
-    return np.roll(table, -round(angle_deg / 360 * _ANGLE_COUNT), axis=-2)
-
-
 def sensor_blur(sensor: SensorModel, radial_deg: float) -> Array:
     return sensor.otf(*(axis / sensor.pitch_um for axis in _sensor_frequencies(radial_deg)))
 

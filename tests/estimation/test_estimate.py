@@ -60,6 +60,23 @@ def green(result):
     return result.measurements[0].fields["green"]
 
 
+@pytest.mark.parametrize("fault", [None, "may-be-defocused", "may-be-shaken"])
+def test_the_cnn_doubts_a_fault_that_every_scene_shares(images, shoot, tmp_path, fault):
+    """So many scenes agree that only the look of the blur can tell."""
+    streak = np.eye(9, dtype=np.float32) / 9
+    spoil = {
+        None: lambda image: image,
+        "may-be-defocused": lambda image: defocused(image, 3),
+        "may-be-shaken": lambda image: cv2.filter2D(image, -1, streak),
+    }[fault]
+    (found,) = jobs.estimate(
+        [shoot(f"{at}.dng", spoil(one)) for at, one in enumerate(images)], tmp_path / "o"
+    )
+    codes = {doubt.code for doubt in found.measurements[0].doubts} & {"may-be-defocused", "may-be-shaken"}
+    assert fault in codes if fault else not codes
+    assert green(found).one_sided == bool(fault)
+
+
 def test_reads_an_astigmatic_lens_in_the_right_directions(result):
     found = score(result, IMAGER)
     assert found.reported > 0.9

@@ -70,8 +70,8 @@ def test_a_traced_table_has_the_forward_models_mtf(azimuth_deg):
 
 
 @given(st.floats(0, 360))
-def test_a_streak_keeps_its_direction_on_the_sensor(azimuth_deg):
-    streak = blurs.turned(blurs.shake(np.array([0, 3 + 3j])), azimuth_deg)
+def test_a_streak_blurs_along_its_path(azimuth_deg):
+    streak = blurs.shake(np.array([0, 3 + 3j]) * np.exp(-1j * np.radians(azimuth_deg)))
     across_deg = 45 - azimuth_deg - np.array([[90], [0]])
     expected = np.sinc(3 * 2**0.5 * np.cos(np.radians(across_deg)) * CYCLES_PER_PX)
     np.testing.assert_allclose(blurs.table_mtf(streak, CYCLES_PER_PX), np.abs(expected), atol=0.03)

@@ -30,7 +30,7 @@ def train(
         Option("--architecture", metavar="NAME", help="compact, two-view or paper.  [default: compact]"),
     ] = None,
     steps: Annotated[
-        int | None, Option("--steps", metavar="N", help="[default: 30000, or 2000 with --from]")
+        int | None, Option("--steps", metavar="N", help="[default: 30000, or 2000 to fine-tune]")
     ] = None,
     seed: Annotated[
         int, Option("--seed", metavar="N", help="Fixes the first weights and every example.")
