@@ -104,7 +104,7 @@ def test_a_figure_short_of_the_corner_allows_for_what_lies_beyond(height, limit,
 def test_a_figure_that_was_not_measured_never_passes(name, method):
     result = copy(method=method, blank=lambda right, up: right > -0.3)
     (checked,) = jobs.check(
-        result, Limits(diagnosis={"figure": name, "at_most": 1 if name == "eccentricity" else 1000})
+        result, Limits(diagnosis={"figure": name, "at_most": 0.99 if name == "eccentricity" else 1000})
     )
     assert checked.verdict.outcome == NOT_JUDGED
     assert name in verdict_page([checked], []).lower()
