@@ -34,7 +34,7 @@ def optics_remembered():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each slow test has a quicker sibling for its feature. Without them the suite keeps to ten minutes."""
+    """Each slow test has a quicker sibling for its feature. Without them the suite is a quarter shorter."""
     slow = set(Path(__file__).with_name("slow.txt").read_text(encoding="utf-8").splitlines())
     for item in items:
         if item.nodeid in slow:

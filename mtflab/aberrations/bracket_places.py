@@ -73,8 +73,7 @@ class BracketFit:
         low = sorted({int(np.argmin(np.abs(cycles_px[1:] - one))) + 1 for one in _FIELD_CYCLES_PX})
         nodes = np.s_[:, _NODE_STRIDE // 2 :: _NODE_STRIDE, _NODE_STRIDE // 2 :: _NODE_STRIDE]
         field_mtf = value[nodes][..., low].reshape(len(fields), -1)
-        own_sd = np.stack([np.hypot(one.sd_random, one.sd_systematic) for one in fields])[nodes][..., low]
-        own_sd = own_sd.reshape(len(fields), -1)
+        own_sd = np.stack([one.sd for one in fields])[nodes][..., low].reshape(len(fields), -1)
         common_sd = np.median(np.nan_to_num(own_sd), axis=0).clip(_COMMON_SD)
         own_sd = np.sqrt(np.fmax(own_sd**2 - common_sd**2, 0))
         field_mtf = np.where(field_mtf > _LEAST_MTF, field_mtf, np.nan)

@@ -43,7 +43,7 @@ def checked_possible(measurement: Measurement) -> Measurement:
             f"Every value is too unsure for a chart. Add frames, or expose longer. {Term.ROUNDING.cure}"
         )
     limit = _limit(field, channel, f_number)
-    excess = field.value - limit - _EXCESS_SDS * np.hypot(field.sd_random, field.sd_systematic)
+    excess = field.value - limit - _EXCESS_SDS * field.sd
     excess = np.quantile(
         np.nan_to_num(excess[np.isfinite(field.value[..., 0])], nan=-1), 1 - _LEAST_SHARE, axis=0
     )

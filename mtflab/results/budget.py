@@ -44,7 +44,7 @@ def widened(field: MtfField, term: Term, sd: ArrayLike, most_sd: float = MOST_SD
     Values whose sd then passes `most_sd` are left blank, as are those where `sd` is NaN.
     """
     variance = np.broadcast_to(np.square(sd) * (field.frequencies_lp_mm > 0), field.value.shape)
-    most_sd = max(most_sd, np.fmax.reduce(np.hypot(field.sd_random, field.sd_systematic), None))
+    most_sd = max(most_sd, np.fmax.reduce(field.sd, None))
     wider = _blanked(replace(field, sd_systematic=np.sqrt(field.sd_systematic**2 + variance)), most_sd)
     if not field.budget:
         return wider
@@ -75,7 +75,7 @@ def limiting_term(field: MtfField, zone: str) -> Term | None:
 
 
 def _blanked(field: MtfField, most_sd: float) -> MtfField:
-    known = np.isfinite(field.value) & (np.hypot(field.sd_random, field.sd_systematic) <= most_sd)
+    known = np.isfinite(field.value) & (field.sd <= most_sd)
     # A curve that cannot even begin says nothing.
     known &= known[..., 1:2]
     value, random, systematic = (

@@ -130,6 +130,10 @@ class MtfField:
     # The values may be too low by any amount, so their interval runs from two sd below them upwards.
     one_sided: bool = field(default=False, kw_only=True)
 
+    @property
+    def sd(self) -> Array:
+        return np.hypot(self.sd_random, self.sd_systematic)
+
     def __repr__(self) -> str:
         rows, columns = self.value.shape[:2]
         known = np.isfinite(self.value).any(axis=(-2, -1)).mean() if self.value.size else 0

@@ -10,7 +10,7 @@ from mtflab.acquisition.aperture_frames import ApertureFrames
 from mtflab.acquisition.exposure import PanelNotSeenError
 from mtflab.acquisition.reticle.coverage import Coverage, coverage_map
 from mtflab.acquisition.reticle.sighting import Sighting, sight_reticle
-from mtflab.acquisition.reticle.turners import Look, Turner, TurnPrompt
+from mtflab.acquisition.reticle.turners import Look, TurnPrompt
 from mtflab.acquisition.session import Session
 from mtflab.core.arrays import Array
 from mtflab.core.doubts import Code, Doubt
@@ -35,7 +35,7 @@ class Tour:
 
     def centre(self, must_be_seen: bool = True) -> bool:
         """Whether the camera had to be turned. Before focusing, the holes may not yet stand apart."""
-        turner, seen = self._turner, None
+        turner, seen = self._session.turner, None
         turner.use_lens(self._widest.focal_length_mm)
         with suppress(PanelNotSeenError):
             probe = self._widest.probe("align")
@@ -57,7 +57,7 @@ class Tour:
         look = self._looking(first, first.exposures_s[0])
         if (seen := look()) is None:
             raise PanelNotSeenError("reticle")
-        self._turner.learn(seen)
+        self._session.turner.learn(seen)
         central_px, coverage = seen.place_px, Coverage(seen, session.protocol.pointings)
         covered = np.all([coverage.covered([central_px, *one.pointings_px()]) for one in apertures], axis=0)
         tries, barred, count = Counter[tuple[int, int]](), np.zeros_like(covered), int((~covered).sum())
@@ -69,7 +69,7 @@ class Tour:
             while (left := ~covered & ~barred).any():
                 place = coverage.next_place(left, seen.place_px)
                 try:
-                    self._turner.turn(seen, coverage.places_px[place], look, _prompt(covered, place))
+                    self._session.turner.turn(seen, coverage.places_px[place], look, _prompt(covered, place))
                 except TravelLimitError:
                     barred[place] = is_out_of_reach = True
                     continue
@@ -88,7 +88,7 @@ class Tour:
         session, first = self._session, apertures[0]
         number = len(session.run.every(FrameRecord))
         seen = sight_reticle(session.shutter.look(first.pointing_steps(number)[0]), first.focal_length_mm)
-        self._turner.learn(seen)
+        self._session.turner.learn(seen)
         gained = coverage.near(seen.place_px) & lacking if seen else np.zeros_like(lacking)
         if seen and gained.any():
             for aperture in apertures:
@@ -119,8 +119,8 @@ class Tour:
         for _ in range(2 * _MOST_TRIES):
             if _is_central(seen) and not is_due:
                 return
-            self._turner.turn(seen, 0j, look, _TO_THE_CENTRE)
-            self._turner.learn(latest := look())
+            self._session.turner.turn(seen, 0j, look, _TO_THE_CENTRE)
+            self._session.turner.learn(latest := look())
             seen, is_due = latest or seen, latest is None
         raise MtflabError(
             "The reticle could not be brought to the middle of the frame. Aim the camera at it, and resume. "
@@ -129,10 +129,6 @@ class Tour:
 
     def _looking(self, aperture: ApertureFrames, exposure_s: float) -> Look:
         return lambda: sight_reticle(aperture.look("align", exposure_s), aperture.focal_length_mm)
-
-    @property
-    def _turner(self) -> Turner:
-        return self._session.turner
 
 
 def _is_central(seen: Sighting) -> bool:
