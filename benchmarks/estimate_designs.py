@@ -1,7 +1,7 @@
 """The estimator on lenses and photographs that it was not tuned on, all simulated. About 5 CPU minutes.
 
 A photograph is a cross-faded collage of test pictures on 3000 x 2000 pixels, at ISO 100.
-`--held-out` takes the designs and pictures that choices may be made on.
+`--held-out` takes the designs that choices may be made on, and the training pictures, which read lower.
 """
 
 import tempfile

@@ -14,8 +14,9 @@ import numpy as np
 
 from benchmarks.processes import timed
 from benchmarks.scoreboard import TIMED, Scoreboard
+from mtflab.estimation.edge_strips import VIEW_STEP_PX
 from mtflab.estimation.model import load_model
-from mtflab.estimation.patches import VIEW_STEP_PX, Inputs, SitePattern
+from mtflab.estimation.patches import Cutout, SitePattern
 from mtflab.optics.sensor import SensorModel
 from support import lenses
 from support.photographs import SENSOR, Camera, collage, picture_plane, pictures
@@ -53,15 +54,12 @@ def write_photographs(folder):
 def cpu_s_per_patch(model, plane):
     """From sensor samples to MTF in both directions, on one thread."""
     window = plane[: model.patch_format.window_px, : model.patch_format.window_px]
-    side = model.description.view_px // VIEW_STEP_PX
+    side = model.patch_format.view_px // VIEW_STEP_PX
     view, times = plane[:side, :side] if side else None, []
     for _ in range(3):
         started = time.process_time()
-        prepared = [
-            model.patch_format.prepare(window, SitePattern.QUINCUNX, angle, view)
-            for angle in range(PATCH_COUNT)
-        ]
-        model.read(model.evidence(*Inputs.joined(prepared)))
+        cutouts = [Cutout(window, angle, view) for angle in range(PATCH_COUNT)]
+        model.read(model.evidence(*model.patch_format.prepare(cutouts, SitePattern.QUINCUNX)))
         times.append((time.process_time() - started) / PATCH_COUNT)
     return min(times)
 

@@ -17,7 +17,7 @@ from benchmarks.scoreboard import Scoreboard
 from mtflab.core.arrays import log_uniform
 from mtflab.core.lens import Lens
 from mtflab.estimation.model import load_model
-from mtflab.estimation.patches import SitePattern
+from mtflab.estimation.patches import Cutout, SitePattern
 from mtflab.estimation.screening import screen
 from mtflab.optics.imager import Imager
 from mtflab.optics.joshi import joshi_image
@@ -74,7 +74,7 @@ class Studies:
             window, view = tiles.blurred(scene, table, 0, rng, mirrored=False)
             window = window + rng.normal(0, noise_sd, window.shape).astype(np.float32)
             mtf, sd = model.read(
-                model.evidence(*model.patch_format.prepare(window, SitePattern.QUINCUNX, 0, view))
+                model.evidence(*model.patch_format.prepare([Cutout(window, 0, view)], SitePattern.QUINCUNX))
             )
             errors.append(np.abs(mtf[0] - blurs.table_mtf(table, fractions / 2)))
             sds.append(sd[0])

@@ -44,17 +44,18 @@ def estimator_parser(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--model", default="default")
     parser.add_argument(
-        "--held-out", action="store_true", help="use the photographs and designs that training held out"
+        "--held-out",
+        action="store_true",
+        help="use the designs that training held out, with the pictures that it saw",
     )
     return parser
 
 
 def pictures(held_out=False):
-    """(path, least downscale) of the test photographs. Choices are made on the held-out ones instead."""
+    """(path, least downscale) of the test photographs. Choices are made on the training ones instead."""
     with (PHOTOS / "manifest.csv").open(encoding="utf-8") as file:
         rows = sorted((PHOTOS / row["file"], int(row["min_downscale"])) for row in csv.DictReader(file))
-    chosen = [row for row in rows if row[0].parent.name == ("train" if held_out else "test")]
-    return chosen[::7] if held_out else chosen
+    return [row for row in rows if row[0].parent.name == ("train" if held_out else "test")]
 
 
 @cache

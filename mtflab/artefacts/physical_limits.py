@@ -62,6 +62,20 @@ def checked_possible(measurement: Measurement) -> Measurement:
     return replace(measurement, fields=fields, doubts=(*measurement.doubts, doubt))
 
 
+def held_to_the_limit(measurement: Measurement) -> Measurement:
+    """For an estimate, whose errors are large enough to pass the limit: those values are lowered to it.
+
+    An excess that `checked_possible` doubts is left, since the f-number may be what is wrong.
+    """
+    if (checked := checked_possible(measurement)) is not measurement:
+        return checked
+    fields = {
+        name: replace(one, value=np.minimum(one.value, _limit(one, name, measurement.f_number)))
+        for name, one in measurement.fields.items()
+    }
+    return replace(measurement, fields=fields)
+
+
 def _limit(field: MtfField, channel: str, f_number: float | None) -> Array:
     cutoff_lp_mm = 1000 / (_SHORTEST_UM[channel] * _F_NUMBER_SHARE * (f_number or _FASTEST))
     pixel = np.sinc(_PIXEL_APERTURE * field.frequencies_lp_mm * field.geometry.pitch_mm)

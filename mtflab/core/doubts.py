@@ -307,7 +307,7 @@ class Code(enum.StrEnum):
         Effect.NO_PASS,
         "The MTF{at} reads {mtf:.2f} at {frequency_lp_mm:.3g} lp/mm, where diffraction and the pixel allow "
         "{limit:.2f} at most.",
-        "Check the f-number, the pixel pitch and the holes' size under --panel, and give unsharpened frames.",
+        "Check the f-number, the pixel pitch and any holes' size under --panel, and give unsharpened frames.",
     )
     NO_PATCHES = (
         "no-patches",

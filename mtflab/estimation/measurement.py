@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
+from mtflab.artefacts.physical_limits import held_to_the_limit
 from mtflab.core.arrays import Array
 from mtflab.core.channels import leading_channel
 from mtflab.core.doubts import Effect
@@ -99,7 +100,7 @@ def estimate_setting(
         doubts=tuple(doubts),
         agreeing_scenes=agreeing,
     )
-    return Estimate(measurement, model)
+    return Estimate(held_to_the_limit(measurement), model)
 
 
 def _fitting_plane(plane: FocusPlane | None, frame: FrameInfo) -> tuple[FocusPlane | None, list[str]]:

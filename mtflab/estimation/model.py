@@ -1,7 +1,7 @@
 """A trained CNN: its file, and inference through OpenCV, without PyTorch.
 
 The file is a zip archive of `model.json`, `trunk.onnx`, `head.onnx` and, for fine-tuning, `weights.npz`.
-Version 2 may add a coarse view and a head that tells faults. A version 1 file has neither.
+Version 3 may read strips across edges, and have a head that tells faults. Version 1 does neither.
 """
 
 import io
@@ -19,15 +19,15 @@ from mtflab.core.arrays import Array
 from mtflab.core.atomic import write_atomically
 from mtflab.core.builtin import find_file
 from mtflab.core.errors import InputError, is_out_of_memory
-from mtflab.estimation.patches import CONDITION_COUNT, VIEW_STEP_PX, Inputs, PatchFormat
+from mtflab.estimation.patches import Inputs, PatchFormat
 
 DEFAULT_MODEL, PATTERN_MODEL = "default", "pattern"
 MODEL_FILE_NAME = "model.zip"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TRUNK, HEAD, WEIGHTS = "trunk.onnx", "head.onnx", "weights.npz"
 _DESCRIPTION = "model.json"
 _MOST_BYTES = 2**29
-_PATCHES_AT_ONCE = 16
+_PATCHES_AT_ONCE, _POOLS_AT_ONCE = 16, 256
 _FULL_POOL = 8
 
 
@@ -63,7 +63,7 @@ class Description(_Record):
     calibration: SdCalibration
     trained_lenses: tuple[TrainedLens, ...] = ()
     pattern_only: bool = False  # its latest training showed no photographs
-    view_px: int = Field(default=0, ge=0, le=1024, multiple_of=4 * VIEW_STEP_PX)
+    reads_edges: bool = False
     tells_faults: bool = False
 
 
@@ -72,32 +72,31 @@ class Model:
 
     def __init__(self, name: str, description: Description, parts: dict[str, bytes]) -> None:
         self.name, self.description, self.parts = name, description, parts
-        self.patch_format = PatchFormat(description.patch_px, description.rotated, description.view_px)
+        self.patch_format = PatchFormat(description.patch_px, description.rotated, description.reads_edges)
         self._networks = threading.local()
-        patch, view = (
-            np.ones((1, 1, side, side), np.float32)
-            for side in (description.patch_px, description.view_px // VIEW_STEP_PX)
-        )
-        trial = self.evidence(patch, np.eye(1, CONDITION_COUNT, dtype=np.float32), view)
+        trial = self.evidence(*self.patch_format.blank())
         self.evidence_size = trial.shape[1]
         lengths = {len(values) for values in description.calibration.model_dump().values()}
         if lengths != {len(description.nyquist_fractions)} or not np.isfinite(self.read(trial)).all():
             raise ValueError("the networks do not fit their description")
 
-    def evidence(self, patches: Array, conditions: Array, views: Array | None = None) -> Array:
+    def evidence(self, patches: Array, conditions: Array) -> Array:
         """(patch, feature), from the parts of `Inputs`."""
         trunk, batches = self._network(TRUNK), []
         for start in range(0, len(patches), _PATCHES_AT_ONCE):
-            for name, values in zip(Inputs._fields, (patches, conditions, views), strict=True):
-                if values is not None and values.size:
-                    trunk.setInput(values[start : start + _PATCHES_AT_ONCE], name)
+            for name, values in zip(Inputs._fields, (patches, conditions), strict=True):
+                trunk.setInput(np.asarray(values[start : start + _PATCHES_AT_ONCE], np.float32), name)
             batches.append(trunk.forward().copy())
         return np.concatenate(batches)
 
     def read_raw(self, pools: Array) -> tuple[Array, Array]:
         """(MTF, sd) as the head gives them, without the calibration."""
-        mtf, sd = self._head(pools).forward(["mtf", "sd"])
-        return mtf.copy(), sd.copy()
+        batches = [
+            np.array(self._head(pools[start : start + _POOLS_AT_ONCE]).forward(["mtf", "sd"]))
+            for start in range(0, len(pools), _POOLS_AT_ONCE)
+        ]
+        mtf, sd = np.concatenate(batches, axis=1)
+        return mtf, sd
 
     def read_faults(self, pool: Array) -> tuple[float, float] | None:
         """From 0 to 1, how much the blur looks like missed focus, and like shake. Not every model tells."""

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.estimation.edge_strips import VIEW_STEP_PX, edge_strips
 
 CONDITION_COUNT = 5
-VIEW_STEP_PX = 8
 _BINOMIAL = np.array([1, 2, 1], np.float32) / 4
 _DARKEST = 1e-4
 
@@ -31,12 +31,19 @@ _BILINEAR = {
 }
 
 
-class Inputs(NamedTuple):
-    """What the CNN reads of each patch."""
+class Cutout(NamedTuple):
+    """One patch as the sensor gave it, in linear values of 0 to 1."""
 
-    patches: Array  # (patch, 1, row, column)
+    window: Array
+    radial_deg: float  # from +x towards +y
+    view: Array | None = None  # the surroundings, with one sample for every `VIEW_STEP_PX`
+
+
+class Inputs(NamedTuple):
+    """What the network reads of each patch."""
+
+    patches: Array  # (patch, 1, row, column), or strips as (patch, edge, feature)
     conditions: Array  # (patch, condition)
-    views: Array  # (patch, 1, row, column): coarse views of the surroundings. Empty if the format has none
 
     @classmethod
     def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
@@ -49,40 +56,52 @@ class PatchFormat:
 
     `rotated` patches are resampled until the radius lies along x. The others keep the sensor's samples: they
     are only mirrored, which brings the radius within 45° of x; the network is told the remaining angle.
-    A coarse view covers `view_px` around the patch, with one sample for every `VIEW_STEP_PX`.
+    One that `reads_edges` is given strips across the patch's edges, which reach into its view.
     """
 
     size_px: int
     rotated: bool
-    view_px: int = 0
+    reads_edges: bool = False
 
     @property
     def window_px(self) -> int:
         """The side of the square to cut from the sensor. It is odd, so mirroring keeps the sampled sites."""
         return (int(np.ceil(self.size_px * np.sqrt(2))) if self.rotated else self.size_px) | 1
 
-    def prepare(
-        self, window: Array, sampling: SitePattern, radial_deg: float, view: Array | None = None
-    ) -> Inputs:
-        """One patch, from linear values of 0 to 1. `radial_deg` runs from +x towards +y."""
-        plane, angle_deg = mirror_into_octant(fill_gaps(window, sampling), radial_deg)
-        size = self.size_px
-        if self.rotated:
-            middle = (self.window_px - 1) / 2
-            turn = cv2.getRotationMatrix2D((middle, middle), angle_deg, 1.0)
-            turn = turn - np.array([0, 0, middle - (size - 1) / 2])
-            patch: Array = cv2.warpAffine(plane, turn, (size, size), borderMode=cv2.BORDER_REFLECT)
-            patch = patch - patch.mean()
-        else:
-            patch = plane[:size, :size] * _gain_to_unit_mean(plane)
-        if view is None:
-            view = np.empty((0, 0), np.float32)
-        else:
-            view = mirror_into_octant(view, radial_deg)[0] * _gain_to_unit_mean(view)
-        conditions = np.zeros(CONDITION_COUNT, np.float32)
-        conditions[sampling] = 1
-        conditions[3:] = 2 * np.sin(np.radians(2 * angle_deg - 45)), -np.sin(np.radians(4 * angle_deg)) + 0.6
-        return Inputs(patch[None, None], conditions[None], view[None, None])
+    @property
+    def view_px(self) -> int:
+        return 2 * self.size_px * self.reads_edges
+
+    def prepare(self, cutouts: Sequence[Cutout], sampling: SitePattern) -> Inputs:
+        patches, views, angles_deg = [], [], np.empty(len(cutouts))
+        for index, (window, radial_deg, view) in enumerate(cutouts):
+            plane, angles_deg[index] = mirror_into_octant(fill_gaps(window, sampling), radial_deg)
+            gain = np.float32(1 / max(cv2.mean(plane)[0], _DARKEST))
+            inside = plane[: self.size_px, : self.size_px]
+            patches.append(self._turned(plane, angles_deg[index]) if self.rotated else inside * gain)
+            if view is not None:
+                views.append(mirror_into_octant(view, radial_deg)[0] * gain)
+        conditions, angles = np.zeros((len(cutouts), CONDITION_COUNT), np.float32), np.radians(angles_deg)
+        conditions[:, sampling] = 1
+        conditions[:, 3], conditions[:, 4] = 2 * np.sin(2 * angles - np.pi / 4), 0.6 - np.sin(4 * angles)
+        if self.reads_edges:
+            sites = conditions[0, : len(SitePattern)]
+            return Inputs(edge_strips(np.stack(patches), np.stack(views), angles_deg, sites), conditions)
+        return Inputs(np.stack(patches)[:, None], conditions)
+
+    def blank(self) -> Inputs:
+        """One patch of even grey."""
+        window, view = (
+            np.ones((side, side), np.float32) for side in (self.window_px, self.view_px // VIEW_STEP_PX)
+        )
+        return self.prepare([Cutout(window, 0, view if view.size else None)], SitePattern.EVERY_PIXEL)
+
+    def _turned(self, plane: Array, angle_deg: float) -> Array:
+        size, middle = self.size_px, (self.window_px - 1) / 2
+        turn = cv2.getRotationMatrix2D((middle, middle), angle_deg, 1.0)
+        turn = turn - np.array([0, 0, middle - (size - 1) / 2])
+        patch: Array = cv2.warpAffine(plane, turn, (size, size), borderMode=cv2.BORDER_REFLECT)
+        return patch - patch.mean()
 
 
 def halved(plane: Array) -> Array:
@@ -112,10 +131,6 @@ def mirror_into_octant(plane: Array, radial_deg: float) -> tuple[Array, float]:
     return np.ascontiguousarray(plane.T if abs(y) > abs(x) else plane), np.degrees(
         np.arctan2(shorter, longer)
     )
-
-
-def _gain_to_unit_mean(plane: Array) -> np.float32:
-    return np.float32(1 / max(cv2.mean(plane)[0], _DARKEST))
 
 
 @cache

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.core.coordinates import Geometry
 from mtflab.estimation.model import Model
 from mtflab.estimation.readings import PatchReadings, Slots
+from mtflab.stats.bases import field_places
 
 # Sharpness is the mean MTF over these fractions of Nyquist, where lenses differ most.
 _SHARPNESS_FRACTIONS = (0.12, 0.4)
 # A lone patch is read with caution, towards the typical lens, and averaging such readings keeps the bias.
-# The pattern needs less caution, and smaller cells follow the field more closely.
-_PATCHES_PER_CELL, _PATTERN_PATCHES_PER_CELL = 10, 3
-_CELLS_ON_LONG_SIDE = (6, 15)
+# The pattern needs less caution. Smaller cells follow the field more closely, which matters more in corners.
+_PATCHES_PER_CELL, _PATTERN_PATCHES_PER_CELL = 8, 3
+_CELL_COUNTS = (24, 150)
+# Rings narrow outwards, where a field turns sharply. Their count is this share of the root of the cells'.
+_RING_POWER, _RING_SHARE = 1.5, 1.8
+_BLOCKS_ON_LONG_SIDE = 6
 
 
 @dataclass(frozen=True)
@@ -44,33 +49,56 @@ def read_singly(readings: PatchReadings, model: Model) -> tuple[Array, Array]:
     return planes[0], planes[1]
 
 
-def cells_of(readings: PatchReadings, slots: Slots, on_long_side: int) -> Array:
-    """The index of each patch's cell, in a grid of near-square blocks of slots."""
+def blocks_of(readings: PatchReadings, slots: Slots) -> Array:
+    """The index of each patch's, in a coarse grid of near-square blocks of slots."""
     row, column = np.unravel_index(readings.slot, slots.shape)
     rows, columns = (
-        min(max(round(on_long_side * count / max(slots.shape)), 1), count) for count in slots.shape
+        min(max(round(_BLOCKS_ON_LONG_SIDE * count / max(slots.shape)), 1), count) for count in slots.shape
     )
     return ((row + 0.5) * rows / slots.shape[0]).astype(int) * columns + (
         (column + 0.5) * columns / slots.shape[1]
     ).astype(int)
 
 
-def cells_on_long_side(used_count: int, slots: Slots, model: Model) -> int:
-    """As many as leave each cell enough patches. Overlapping ones count by their area."""
-    per_cell = _PATTERN_PATCHES_PER_CELL if model.description.pattern_only else _PATCHES_PER_CELL
-    cell_count = used_count * min(slots.stride_px / model.patch_format.size_px, 1) ** 2 / per_cell
-    return int(np.clip(np.sqrt(cell_count * max(slots.shape) / min(slots.shape)), *_CELLS_ON_LONG_SIDE))
+def cells_of(readings: PatchReadings, chosen: Array, slots: Slots, geometry: Geometry, model: Model) -> Array:
+    """The index of each patch's cell: an arc of a ring, within one quadrant, sized by the `chosen` patches.
+
+    A lens changes fastest along the radius, and a pool of unlike blurs reads as its sharpest.
+    """
+    # Overlapping patches count by their area.
+    areas = np.bincount(readings.slot, chosen, np.prod(slots.shape))
+    areas *= min(slots.stride_px / model.patch_format.size_px, 1) ** 2
+    least = _PATTERN_PATCHES_PER_CELL if model.description.pattern_only else _PATCHES_PER_CELL
+    count = np.clip(areas.sum() / least, *_CELL_COUNTS)
+    places = field_places(geometry, *(axis.ravel() for axis in np.meshgrid(slots.x_px, slots.y_px)))[0]
+    radii, turns = np.hypot(*places.T), np.arctan2(*places.T) / (2 * np.pi) % 1
+    rings = (radii / radii.max() * 0.999) ** _RING_POWER * round(_RING_SHARE * np.sqrt(count))
+    bands, cells = 4 * rings.astype(int) + (4 * turns).astype(int) % 4, np.zeros(len(places), int)
+    for band in np.unique(bands):
+        inside = np.flatnonzero(bands == band)
+        inside = inside[np.argsort(turns[inside])]
+        reached = np.cumsum(areas[inside])
+        arcs = max(round(reached[-1] / areas.sum() * count), 1)
+        shares = (reached - areas[inside] / 2) / (reached[-1] + 1e-9)
+        cells[inside] = cells.max() + 1 + (shares * arcs).astype(int)
+    return cells[readings.slot]
 
 
 def pool(
-    readings: PatchReadings, keys: Array, chosen: Array, direction: int, weights: Array, model: Model
+    readings: PatchReadings,
+    keys: Array,
+    chosen: Array,
+    direction: int,
+    weights: Array,
+    geometry: Geometry,
+    model: Model,
 ) -> Pools:
-    """Sum the `chosen` patches by key. Each pool lies where its patches do, on average, under `weights`."""
+    """Sum the `chosen` patches by key. A pool lies at their mean radius and bearing, under `weights`."""
     order = np.flatnonzero(chosen)[np.argsort(keys[chosen], kind="stable")]
     distinct, starts = np.unique(keys[order], return_index=True)
     mtf, sd = model.read(np.add.reduceat(readings.evidence[order], starts, dtype=float))
-    x_px, y_px = (
-        np.add.reduceat(axis[order] * weights[order], starts) / np.add.reduceat(weights[order], starts)
-        for axis in (readings.x_px, readings.y_px)
-    )
-    return Pools(distinct, x_px, y_px, mtf[:, direction], sd[:, direction])
+    centre = complex(*geometry.centre_px)
+    offsets, weights = (readings.x_px + 1j * readings.y_px - centre)[order], weights[order]
+    total, radius, middle = (np.add.reduceat(weights * one, starts) for one in (1, np.abs(offsets), offsets))
+    places = centre + radius / total * np.exp(1j * np.angle(middle))
+    return Pools(distinct, places.real, places.imag, mtf[:, direction], sd[:, direction])

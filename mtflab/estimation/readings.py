@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+import cv2
 import numpy as np
 
 from mtflab.core.arrays import Array
@@ -12,7 +13,7 @@ from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
 from mtflab.estimation.haze import haze_level
 from mtflab.estimation.model import Model
-from mtflab.estimation.patches import Inputs, PatchFormat, SitePattern, halved
+from mtflab.estimation.patches import Cutout, PatchFormat, SitePattern, halved
 from mtflab.estimation.screening import Screening, screen
 from mtflab.frames.frame import FULL_COLOUR, Frame
 
@@ -78,17 +79,15 @@ def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Mo
     def read_some(start: int) -> PatchReadings:
         indices = np.arange(start, min(start + _SLOTS_AT_ONCE, count))
         cuts = [cutter.best_near(slots, index) for index in indices.tolist()]
-        prepared = [
-            model.patch_format.prepare(
-                cut.window - haze, cutter.sampling, cut.radial_deg, cutter.view(cut, haze)
-            )
+        usable = [
+            Cutout(cut.window - haze, cut.radial_deg, cutter.view(cut, haze))
             for cut in cuts
             if not cut.screening.flag
         ]
         flags = np.array([cut.screening.flag for cut in cuts], np.uint16)
         evidence = np.zeros((len(cuts), model.evidence_size), np.float32)
-        if prepared:
-            evidence[flags == 0] = model.evidence(*Inputs.joined(prepared))
+        if usable:
+            evidence[flags == 0] = model.evidence(*model.patch_format.prepare(usable, cutter.sampling))
         x_px, y_px = np.array([(cut.x_px, cut.y_px) for cut in cuts], float).T
         directions = np.array([cut.screening.directions for cut in cuts])
         return PatchReadings(np.full(len(cuts), photo), indices, x_px, y_px, flags, directions, evidence)
@@ -130,18 +129,22 @@ class _Cutter:
         return (self._pixels[rows, columns] - self._black[0, 0]) * self._gain[0, 0]
 
     def view(self, cut: _Cut, haze: float) -> Array | None:
-        """The patch's surroundings. By the frame's border they lie to one side of it."""
+        """The patch's surroundings, mirrored where they pass the frame's border."""
         if not self._view_px:
             return None
-        top, left = (
-            max(min(middle - self._view_px // 2, side - _BORDER_PX - self._view_px), _BORDER_PX) // 2 * 2
-            for middle, side in zip((cut.y_px, cut.x_px), self._pixels.shape, strict=True)
-        )
-        part, total = self._pixels[top : top + self._view_px, left : left + self._view_px], np.float32(0)
+        spans, lacking = [], []
+        for middle, side in zip((cut.y_px, cut.x_px), self._pixels.shape, strict=True):
+            first, last = middle - self._view_px // 2, middle + self._view_px // 2
+            before, after = (max(beyond + _BORDER_PX + 1, 0) // 2 for beyond in (-first, last - side))
+            spans.append(slice(first + 2 * before, last - 2 * after))
+            lacking += [before, after]
+        part, total = self._pixels[tuple(spans)], np.float32(0)
         for row, column in self._sites:
             at = (row - self._first_row) % 2, (column - self._first_column) % 2
-            total = total + (part[row::2, column::2] - self._black[at]) * self._gain[at]
-        return halved(halved(np.asarray(total))) / len(self._sites) - haze
+            total = total + (part[at[0] :: 2, at[1] :: 2] - self._black[at]) * self._gain[at]
+        top, bottom, left, right = lacking
+        whole = cv2.copyMakeBorder(np.asarray(total), top, bottom, left, right, cv2.BORDER_REFLECT)
+        return halved(halved(whole)) / len(self._sites) - haze
 
     def best_near(self, slots: Slots, index: int) -> _Cut:
         """The slot's own patch or, where slots are roomy and that one says nothing, another from the slot."""

@@ -7,12 +7,11 @@ import numpy as np
 from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.estimation.model import Model
-from mtflab.estimation.pooling import cells_of, pool, sharpness
+from mtflab.estimation.pooling import blocks_of, pool, sharpness
 from mtflab.estimation.readings import PatchReadings, Slots
 from mtflab.results.mtf import Flag
 from mtflab.stats.frame_effects import Contrasts, streak
 
-_CELLS_ON_LONG_SIDE = 6
 # Scenes alone make photographs differ by up to a fifth.
 _LEAST_SHARPNESS_RATIO, _LEAST_DEFICIT = 0.72, 0.06
 _GOOD_QUANTILE = 0.75
@@ -30,13 +29,13 @@ class FrameReview:
 
 
 def review_frames(readings: PatchReadings, slots: Slots, geometry: Geometry, model: Model) -> FrameReview:
-    photo_count, cells = readings.photo.max() + 1, cells_of(readings, slots, _CELLS_ON_LONG_SIDE)
+    photo_count, cells = readings.photo.max() + 1, blocks_of(readings, slots)
     cell_count = cells.max() + 1
     table, phi = np.full((photo_count * cell_count, 2), np.nan), np.zeros(photo_count * cell_count)
     for direction, chosen in enumerate(readings.directions.T):
         if chosen.any():
             keys = readings.photo * cell_count + cells
-            pools = pool(readings, keys, chosen, direction, np.ones(len(keys)), model)
+            pools = pool(readings, keys, chosen, direction, np.ones(len(keys)), geometry, model)
             table[pools.keys, direction] = sharpness(pools.mtf, model)
             phi[pools.keys] = np.radians(geometry.polar(pools.x_px, pools.y_px)[1])
     table, phi = table.reshape(photo_count, cell_count, 2), phi.reshape(photo_count, cell_count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
-from mtflab.estimation.model import MODEL_FILE_NAME, Model, TrainedLens, load_model
+from mtflab.estimation.model import MODEL_FILE_NAME, Model, SdCalibration, TrainedLens, load_model
 from mtflab.jobs.loading import Results, load, source_list
 from mtflab.jobs.output.placing import anything, check_free, drafting, nothing
 from mtflab.training.calibrating import calibrate
@@ -19,15 +19,15 @@ from mtflab.training.recorded import recorded_fields
 from mtflab.training.scenes import find_photos, read_photo
 from mtflab.training.stock import Material, Stock
 
-STEPS_FROM_SCRATCH, STEPS_TO_FINE_TUNE = 30_000, 2_000
+STEPS_TO_FINE_TUNE = 2_000
 _RECORD_FILE = "training.json"
 _MOST_STEPS = 100_000_000
 _HOLD_OUT_EVERY, _HOLD_OUT_DESIGN_EVERY = 7, 5
-_DEFAULT_ARCHITECTURE = "compact"
-_GROWTH = ("compact", "two-view")  # the second can start from the trunk of the first
+_MOST_HELD_OUT = 250  # photographs: a calibration draws no more
+_DEFAULT_ARCHITECTURE = "edges"
 _FINE_TUNING_RATE = 0.15  # of the rate from scratch
 # With less than this, the measured bias is mostly chance, and subtracting it shifts every chart.
-_STEPS_TO_CALIBRATE, _HELD_OUT_TO_CALIBRATE = 500, 5
+_STEPS_TO_CALIBRATE, _PHOTOS_TO_CALIBRATE = 500, 29
 
 
 def train(
@@ -48,7 +48,7 @@ def train(
     Parameters
     ----------
     photos : path or None
-        A folder of sharp photographs. Every seventh is held out, to calibrate the errors.
+        A folder of sharp photographs. Held-out ones calibrate the errors.
         With None, the model is for the Joshi pattern alone.
     out : path
         A folder for the model and its checkpoint.
@@ -57,12 +57,11 @@ def train(
     runs : Result, path, or a list of them
         Bench results, whose PSFs join them too.
     start_from : path or str, optional
-        A model to fine-tune. `default` is the shipped one. A `compact` model may also be the start of a
-        `two-view` one, which then trains at the full rate.
+        A model to fine-tune. `default` is the shipped one.
     architecture : str, optional
-        `compact`, which is the default, `two-view` or `paper`.
+        `edges`, which is the default, `compact` or `paper`.
     steps : int, optional
-        By default 30,000, or 2,000 to fine-tune.
+        By default 10,000 for `edges` and 30,000 for the others, or 2,000 to fine-tune.
     seed : int
         Fixes the first weights and every example.
     resume : bool
@@ -94,17 +93,14 @@ def train(
         usual = base.description.architecture if base else _DEFAULT_ARCHITECTURE
         usual = stored.history.settings["architecture"] if stored else usual
         architecture = architecture or usual
-        is_fine_tuning = base is not None and (base.description.architecture, architecture) != _GROWTH
-        if base and is_fine_tuning and base.description.architecture != architecture and not stored:
+        if base and base.description.architecture != architecture and not stored:
             raise InputError(
                 f"Model {base.name} is {base.description.architecture}: leave out --architecture."
             )
         design_paths = [] if designs is None else find_designs(Path(designs).expanduser())
         paths = [] if photos is None else find_photos(Path(photos).expanduser())
         if len(paths) == 1:
-            raise InputError(
-                "Training needs at least two photographs: one is held out to calibrate the errors."
-            )
+            raise InputError("Training needs at least two photographs, so that its errors can be tested.")
         results = [load(run) for run in source_list(runs)]
         lenses = [TrainedLens.model_validate(vars(result.identity)) for result in results]
 
@@ -122,31 +118,35 @@ def train(
             "runs": [result.provenance.created_at for result in results],
             "starting model": base and Path(base.name).name,
         }
-        rate_scale = _FINE_TUNING_RATE if is_fine_tuning else 1
-        trainer = Trainer(recipe, network, TrainingHistory(settings), rate_scale)
+        trainer = Trainer(recipe, network, TrainingHistory(settings), _FINE_TUNING_RATE if base else 1)
         if stored:
             trainer.resume(stored)
-        planned = trainer.history.settings.get(
-            "steps", STEPS_TO_FINE_TUNE if is_fine_tuning else STEPS_FROM_SCRATCH
-        )
+        planned = trainer.history.settings.get("steps", STEPS_TO_FINE_TUNE if base else recipe.usual_steps)
         steps = trainer.history.settings["steps"] = steps or planned
         if (done := len(trainer.history.losses)) > steps:
             progress.note(f"The run has already made {done} steps, so it is exported as it stands.")
         with progress.task("Reading photographs and runs"):
             pictures = [read_photo(path) for path in paths]
-            material, held_out = _split(Material(pictures, design_paths, recorded_fields(results)))
+            folds = len(network.members())
+            material, held_out = _split(Material(pictures, design_paths, recorded_fields(results)), folds)
         progress.note(
             f"Training on {trainer.device}, with {len(material.photos)} photographs and "
-            f"{len(material.designs)} designs. {len(held_out.photos)} photographs are held out."
+            f"{len(material.designs)} designs. {len(held_out.photos)} photographs calibrate it."
         )
         if not paths:
             progress.note("Without PHOTOS, the model will read the Joshi pattern and refuse other subjects.")
 
-        pairs = Pairs(Stock(material, seed), network.patch_format, network.nyquist_fractions)
+        pairs = Pairs(Stock(material, seed, folds), network.patch_format, network.nyquist_fractions)
         trainer.run(pairs, steps, checkpoint, progress)
         with progress.task("Calibrating the errors"):
             model = export_model(network, architecture, list(dict.fromkeys(lenses)), pattern_only=not paths)
-            model, scores = _calibrated(model, base, held_out, seed, steps, progress)
+            scores: dict[str, float] = {}
+            if kept := _kept_calibration(model, base, len(paths), steps, progress):
+                model = model.described(calibration=kept)
+            else:
+                members = [export_model(member, architecture) for member in network.members()]
+                count = int(np.clip(steps // 30, 2, 200))
+                model, scores = calibrate(model, members, held_out, seed + 1, count)
         model.save(draft.files / MODEL_FILE_NAME)
         record = {
             "format_version": 1,
@@ -158,29 +158,37 @@ def train(
     return out / MODEL_FILE_NAME
 
 
-def _split(material: Material) -> tuple[Material, Material]:
-    """To train on, and held out. Too few designs to spare one are used for both."""
+def _split(material: Material, folds: int) -> tuple[Material, Material]:
+    """To train on, and held out. Too few designs to spare one are used for both.
+
+    A photograph can be both, if each of several members is kept from one fold of them.
+    """
     photos, designs = list(material.photos), list(material.designs)
-    held_out = Material(photos[::_HOLD_OUT_EVERY], material.designs)
-    del photos[::_HOLD_OUT_EVERY]
+    if folds > 1:
+        # Whole rounds of the folds, so that each photograph keeps its own.
+        every = 1 + len(photos) // _MOST_HELD_OUT
+        tested = [photo for at, photo in enumerate(photos) if at // folds % every == 0]
+    else:
+        tested = photos[::_HOLD_OUT_EVERY]
+        del photos[::_HOLD_OUT_EVERY]
+    held_out = Material(tested, material.designs)
     if len(designs) >= _HOLD_OUT_DESIGN_EVERY:
         held_out = replace(held_out, designs=designs[::_HOLD_OUT_DESIGN_EVERY])
         del designs[::_HOLD_OUT_DESIGN_EVERY]
     return Material(photos, designs, material.recorded), held_out
 
 
-def _calibrated(
-    model: Model, base: Model | None, held_out: Material, seed: int, steps: int, progress: Progress
-) -> tuple[Model, dict[str, float]]:
-    """The model, and its errors on the held-out photographs if those were measured."""
-    if steps < _STEPS_TO_CALIBRATE or 0 < len(held_out.photos) < _HELD_OUT_TO_CALIBRATE:
-        least_photos = (_HELD_OUT_TO_CALIBRATE - 1) * _HOLD_OUT_EVERY + 1
-        lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {least_photos} photographs"
+def _kept_calibration(
+    model: Model, base: Model | None, photo_count: int, steps: int, progress: Progress
+) -> SdCalibration | None:
+    """That of the starting model, if this run is too small to measure its own."""
+    if steps < _STEPS_TO_CALIBRATE or 0 < photo_count < _PHOTOS_TO_CALIBRATE:
+        lack = f"A sound calibration takes {_STEPS_TO_CALIBRATE} steps and {_PHOTOS_TO_CALIBRATE} photographs"
         if base and base.description.architecture == model.description.architecture:
             progress.note(f"{lack}, so that of the starting model is kept.")
-            return model.described(calibration=base.description.calibration), {}
+            return base.description.calibration
         progress.note(f"{lack}, so trust neither this model's figures nor their sd.")
-    return calibrate(model, held_out, seed + 1, count=int(np.clip(steps // 30, 2, 200)))
+    return None
 
 
 def _checkpoint_in(out: Path, resume: bool) -> Path:

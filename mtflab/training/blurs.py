@@ -28,6 +28,11 @@ def gaussian(along_px: float, across_px: float) -> Array:
     return np.exp(-np.minimum(exponent, 20))
 
 
+def sharpening(sd_px: float, log_gain: float) -> Array:
+    """Of detail finer than a Gaussian of `sd_px`. A negative `log_gain` softens."""
+    return np.exp(np.float32(log_gain) * (1 - np.exp(-np.minimum(2 * (np.pi * sd_px * _RADII) ** 2, 20))))
+
+
 def halo(along_px: float, across_px: float, tail: float, outwards_px: float) -> Array:
     """A wide skirt, displaced along the radius. The lower `tail`, the farther it spreads."""
     squared = (2 * np.pi) ** 2 * ((along_px * _ALONG) ** 2 + (across_px * _ACROSS) ** 2)

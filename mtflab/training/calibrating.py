@@ -1,67 +1,82 @@
 """Measures a model's errors on held-out photographs and fresh lenses, so that its `_sd` can be honest."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mtflab.core.arrays import Array
+from mtflab.core.parallel import map_ahead
 from mtflab.estimation.model import Model
-from mtflab.training.pairs import Pairs
+from mtflab.training.pairs import Pairs, PatchGroup
 from mtflab.training.scenes import photo_scene
 from mtflab.training.stock import Material, Stock
 
-_POOL, _GROUP = 8, 48
+_POOL, _POOLS_PER_GROUP = 16, 4  # about the patches in a cell, with eight photographs
+_GROUP = _POOL * _POOLS_PER_GROUP
 _COVERAGE = 0.95
 _FAR_DOWNSCALE = 2.5  # beyond the least one: leaves little of a photograph's own blur
 _SETTLED_STEP = 200  # by then the windows of scenes and lenses are full
 
 
-def calibrate(model: Model, held_out: Material, seed: int, count: int) -> tuple[Model, dict[str, float]]:
-    """The calibrated model, and its mean absolute errors. `count` groups go into each figure."""
-    pairs = Pairs(Stock(held_out, seed), model.patch_format, model.description.nyquist_fractions)
-    varied, alike = (_see(model, pairs, scene_count, count) for scene_count in (_GROUP, 1))
-    uncorrected = _errors(model, *varied)
-    model = _calibrated(model, bias=uncorrected.of_whole.mean((0, 1)) / uncorrected.sd.mean((0, 1, 2)))
-    many, one = _errors(model, *varied), _errors(model, *alike)
-    scale = _sd_of(many.of_pools / many.sd)
-    # What is still wrong after a whole group is pooled, the Gaussian process cannot average away either.
-    shared, with_scene = (_sd_of(some.of_whole / (some.sd.mean(1) * scale)) for some in (many, one))
-    scene_sd = np.sqrt(np.maximum(with_scene**2 - shared**2, 0))
-    own_blur = _own_blur(model, pairs, held_out, seed, count) if held_out.photos else np.ones(len(scale))
-    scores = {
-        "eight_patches_of_eight_scenes": round(float(np.abs(many.of_pools).mean()), 4),
-        "eight_patches_of_one_scene": round(float(np.abs(one.of_pools).mean()), 4),
+class _Readings(NamedTuple):
+    mtf: Array  # (group, pool, direction, frequency)
+    sd: Array  # as predicted
+    errors: Array
+
+
+def calibrate(
+    model: Model, members: Sequence[Model], held_out: Material, seed: int, count: int
+) -> tuple[Model, dict[str, float]]:
+    """The calibrated model, and its mean absolute errors. `count` lenses go into each figure.
+
+    Each of its `members` reads its own fold of the photographs, which it was never shown.
+    """
+    stock = Stock(held_out, seed, len(members))
+    pairs = Pairs(stock, model.patch_format, model.description.nyquist_fractions)
+
+    def see(scene_count: int) -> _Readings:
+        def draw(step: int) -> PatchGroup:
+            return pairs.groups(step, 1, _GROUP * len(members), scene_count)[0]
+
+        return _read(members, map_ahead(draw, range(_SETTLED_STEP, _SETTLED_STEP + count)))
+
+    many, one = see(_GROUP), see(1)
+    bias = many.errors.mean((0, 1, 2)) / many.sd.mean((0, 1, 2))
+    many, one = (some._replace(errors=some.errors - bias * some.sd) for some in (many, one))
+    scale = _sd_of(many.errors / many.sd)
+    shared, with_scene = (_shared_sd(some) / scale for some in (many, one))
+    measured = {
+        "bias": bias,
+        "sd_scale": scale,
+        "shared_sd": shared,
+        "scene_sd": np.sqrt(np.maximum(with_scene**2 - shared**2, 0)),
+        "own_blur": _own_blur(members, pairs, stock, count) if held_out.photos else np.ones(len(scale)),
     }
-    model = _calibrated(model, sd_scale=scale, shared_sd=shared, scene_sd=scene_sd, own_blur=own_blur)
-    return model, scores
-
-
-def _calibrated(model: Model, **measured: Array) -> Model:
     rounded = {name: tuple(np.round(values.astype(float), 3).tolist()) for name, values in measured.items()}
-    return model.described(calibration=model.description.calibration.model_copy(update=rounded))
+    scores = {
+        f"{_POOL}_patches_of_{name}": round(float(np.abs(some.errors).mean()), 4)
+        for name, some in (("many_scenes", many), ("one_scene", one))
+    }
+    return model.described(calibration=model.description.calibration.model_copy(update=rounded)), scores
 
 
-def _see(model: Model, pairs: Pairs, scene_count: int, count: int) -> tuple[Array, Array]:
-    """The evidence of each group's pools, (group, pool, feature), and its true MTF."""
-    evidence, truth = [], []
-    for step in range(_SETTLED_STEP, _SETTLED_STEP + count):
-        (group,) = pairs.groups(step, 1, _GROUP, scene_count)
-        singles = model.evidence(*group.inputs)
-        evidence.append(singles.reshape(-1, _POOL, model.evidence_size).sum(1))
-        truth.append(group.mtf)
-    return np.stack(evidence), np.stack(truth)
+def _read(members: Sequence[Model], groups: Iterable[PatchGroup]) -> _Readings:
+    planes = []
+    for group in groups:
+        for fold, member in enumerate(members):
+            singles = member.evidence(*(part[fold :: len(members)] for part in group.inputs))
+            mtf, sd = member.read_raw(singles.reshape(-1, _POOL, member.evidence_size).sum(1))
+            planes.append([mtf, sd, mtf - group.mtf])
+    return _Readings(*np.swapaxes(planes, 0, 1))
 
 
-class _Errors(NamedTuple):
-    of_pools: Array  # (group, pool, direction, frequency)
-    sd: Array  # as predicted for those pools
-    of_whole: Array  # (group, direction, frequency)
-
-
-def _errors(model: Model, evidence: Array, truth: Array) -> _Errors:
-    pools = evidence.reshape(-1, model.evidence_size)
-    mtf, sd = (plane.reshape(len(truth), -1, *truth.shape[1:]) for plane in model.read(pools))
-    return _Errors(mtf - truth[:, None], sd, model.read(evidence.sum(1))[0] - truth)
+def _shared_sd(found: _Readings) -> Array:
+    """What a group's pools have in common, which the Gaussian process cannot average away either."""
+    ratios = found.errors / found.sd.mean(1, keepdims=True)
+    first, second = (half.mean(1) for half in np.split(ratios, 2, axis=1))
+    # Half their difference holds as much noise as their mean does.
+    return np.sqrt(np.maximum(_sd_of((first + second) / 2) ** 2 - _sd_of((first - second) / 2) ** 2, 0))
 
 
 def _sd_of(ratios: Array) -> Array:
@@ -71,17 +86,18 @@ def _sd_of(ratios: Array) -> Array:
     return np.convolve(np.pad(sd, 1, mode="edge"), [0.25, 0.5, 0.25], mode="valid")
 
 
-def _own_blur(model: Model, pairs: Pairs, held_out: Material, seed: int, count: int) -> Array:
+def _own_blur(members: Sequence[Model], pairs: Pairs, stock: Stock, count: int) -> Array:
     """The reading of photographs at their least downscale, over that of far smaller copies."""
     sums = []
     for extra_downscale in (1.0, _FAR_DOWNSCALE):
-        rng = np.random.default_rng(seed)
-        scenes = [photo_scene(photo, rng, extra_downscale) for photo in held_out.photos]
-        pools = []
-        for index in range(count):
-            rng = np.random.default_rng([seed, index])
-            chosen = [scenes[at] for at in rng.integers(len(scenes), size=_POOL)]
-            group = pairs.group(chosen, _SETTLED_STEP, rng)
-            pools.append(model.evidence(*group.inputs).sum(0))
-        sums.append(model.read(np.stack(pools))[0].sum((0, 1)))
+        rng, groups = np.random.default_rng(stock.seed), []
+        folds = [
+            [photo_scene(photo, rng, extra_downscale) for photo in stock.photos_of(fold)]
+            for fold in range(stock.folds)
+        ]
+        for index in range(count // 2):
+            rng = np.random.default_rng([stock.seed, index])
+            chosen = [scenes[rng.integers(len(scenes))] for _ in range(_POOL) for scenes in folds]
+            groups.append(pairs.group(chosen, _SETTLED_STEP, rng))
+        sums.append(_read(members, groups).mtf.sum((0, 1, 2)))
     return sums[0] / sums[1]

@@ -9,7 +9,7 @@ import numpy as np
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT, Progress
-from mtflab.estimation.patches import SitePattern
+from mtflab.estimation.patches import Cutout, SitePattern
 from mtflab.optics.sensor import SensorModel
 from mtflab.results.result import Result
 from mtflab.training import blurs, scenes
@@ -52,7 +52,7 @@ def training_patches(
             table = tables[rng.integers(len(tables))]
             angle_deg, light = rng.uniform(0, 45), Light.random(log_uniform(rng, 100, 1600), rng)
             window = camera.read_out(tiles.blurred(scene, table, angle_deg, rng)[0], light, rng)
-            patches[index] = PAPER_FORMAT.prepare(window, camera.sampling, angle_deg).patches[0, 0]
+            patches[index] = PAPER_FORMAT.prepare([Cutout(window, angle_deg)], camera.sampling).patches[0, 0]
             mtf[index] = blurs.table_mtf(table, cycles_per_px)
             advance(1)
     return TrainingPatches(patches, mtf, cycles_per_px / result.sensor.geometry.pitch_mm)

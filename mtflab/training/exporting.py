@@ -19,8 +19,8 @@ from mtflab.estimation.model import (
     SdCalibration,
     TrainedLens,
 )
-from mtflab.estimation.patches import CONDITION_COUNT, VIEW_STEP_PX
-from mtflab.training.network import Network, TwoViewNetwork
+from mtflab.estimation.patches import Inputs
+from mtflab.training.network import Network
 from mtflab.training.recipes import RECIPES
 from mtflab.training.trainer import npz_bytes
 
@@ -38,12 +38,10 @@ def export_model(
     # Half precision costs the figures nothing, and halves the file.
     halves = {name: value.half() for name, value in network.state_dict().items()}
     network.load_state_dict(halves)
-    size, ones = network.patch_format.size_px, (1.0,) * len(network.nyquist_fractions)
-    example = {"patches": torch.ones(2, 1, size, size), "conditions": torch.ones(2, CONDITION_COUNT)}
-    if view := network.patch_format.view_px // VIEW_STEP_PX:
-        example["views"] = torch.ones(2, 1, view, view)
-    tells_faults = isinstance(network, TwoViewNetwork)
-    outputs = ["mtf", "sd", *["faults"] * tells_faults]
+    ones, blank = (1.0,) * len(network.nyquist_fractions), network.patch_format.blank()
+    pair = Inputs.joined([blank, blank])._asdict()
+    example = {name: torch.from_numpy(part).float() for name, part in pair.items()}
+    outputs = ["mtf", "sd", *["faults"] * network.tells_faults]
     parts = {
         TRUNK: _onnx_bytes(network.trunk, example, ["evidence"]),
         HEAD: _onnx_bytes(network.head, {"evidence": network.trunk(**example).detach()}, outputs),
@@ -51,7 +49,7 @@ def export_model(
     }
     description = Description(
         architecture=architecture,
-        patch_px=size,
+        patch_px=network.patch_format.size_px,
         rotated=network.patch_format.rotated,
         nyquist_fractions=network.nyquist_fractions,
         largest_group=RECIPES[architecture].largest_group,
@@ -60,8 +58,8 @@ def export_model(
         ),
         trained_lenses=tuple(trained_lenses),
         pattern_only=pattern_only,
-        view_px=network.patch_format.view_px,
-        tells_faults=tells_faults,
+        reads_edges=network.patch_format.reads_edges,
+        tells_faults=network.tells_faults,
     )
     return Model(architecture, description, parts)
 
@@ -70,10 +68,7 @@ def load_weights(network: Network, model: Model) -> None:
     try:
         with np.load(io.BytesIO(model.parts[WEIGHTS])) as arrays:
             weights = {name: torch.from_numpy(value) for name, value in arrays.items()}
-        if isinstance(network, TwoViewNetwork) and not model.description.view_px:
-            network.start_from(weights)
-        else:
-            network.load_state_dict(weights)
+        network.load_state_dict(weights)
     except (KeyError, ValueError, RuntimeError) as error:
         raise InputError(f"The weights in model {model.name} do not fit its architecture.") from error
 

@@ -10,7 +10,8 @@ from scipy import fft
 
 from mtflab.config.simulated import Faults
 from mtflab.core.arrays import Array, log_uniform
-from mtflab.estimation.patches import VIEW_STEP_PX, PatchFormat, SitePattern, halved
+from mtflab.estimation.edge_strips import VIEW_STEP_PX
+from mtflab.estimation.patches import PatchFormat, SitePattern, halved
 from mtflab.optics.sensor import SensorModel
 from mtflab.optics.transfer import FrequencyGrid
 from mtflab.simulation.processing import processed

@@ -1,224 +1,47 @@
-"""The CNN: a small pyramid of contrast-normalised filters, pooled by learned weights.
+"""What the networks share.
 
 A network is a trunk and a head. The trunk turns each patch into an evidence vector; the evidence of any
 number of patches is summed; the head turns the sum into (MTF, sd), each (direction, frequency).
 """
 
-import math
-from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from mtflab.estimation.patches import CONDITION_COUNT, PatchFormat
-from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
-
-_FILTER_PX, _FILTER_STRIDE = 8, 4
-_LEAST_VARIANCE = 1e-5
-_POOL_FEATURES = 24
-_LEVELS = ((48, 3), (96, 1), (128, 1))  # width and kernel
+from mtflab.estimation.patches import PatchFormat
+from mtflab.training.formats import COMPACT_FRACTIONS
 
 
 class Network(nn.Module):
     patch_format: ClassVar[PatchFormat]
     nyquist_fractions: ClassVar[tuple[float, ...]]
+    tells_faults: ClassVar[bool] = False  # its head also gives the logits of missed focus and of shake
     trunk: nn.Module
     head: nn.Module
 
-
-def _whitening_basis() -> Tensor:
-    """Cosine filters without the constant one, each scaled up by as much as scenes fall off."""
-    order = torch.arange(_FILTER_PX, dtype=torch.float32)
-    cosines = torch.cos(math.pi * order[:, None] * (order + 0.5) / _FILTER_PX)
-    cosines = functional.normalize(cosines, dim=1)
-    gains = torch.hypot(order[:, None], order).clamp(max=4.5).flatten() ** 1.3 / 4
-    return (torch.kron(cosines, cosines) * gains[:, None])[1:]
+    def members(self) -> list["Network"]:
+        """The networks whose readings it averages. They share its weights."""
+        return [self]
 
 
-class _Filters(nn.Module):
-    """Linear filters divided by their local energy, so that an edge looks the same at any contrast."""
-
-    basis: Tensor
-
-    def __init__(self, count: int) -> None:
-        super().__init__()
-        basis = _whitening_basis()
-        self.register_buffer("basis", basis, persistent=False)
-        self.coefficients = nn.Parameter(torch.randn(count, len(basis)) / 8)
-        self.context = nn.Linear(2, count)
-
-    def forward(self, image: Tensor, halved: Tensor) -> Tensor:
-        level = functional.avg_pool2d(halved, _FILTER_PX // 2, _FILTER_STRIDE // 2)
-        # Faint detail on a bright ground is lost in 16 bits.
-        with torch.autocast(image.device.type, enabled=False):
-            kernels = (self.coefficients @ self.basis).reshape(-1, 1, _FILTER_PX, _FILTER_PX)
-            if torch.onnx.is_in_onnx_export():
-                constant = torch.tensor(kernels.tolist())
-                return self._by_convolutions(functional.conv2d(image, constant, stride=_FILTER_STRIDE), level)
-            # As a convolution over many channels, and with those last, PyTorch trains this far faster.
-            blocks, kernels = (functional.pixel_unshuffle(x, _FILTER_STRIDE) for x in (image, kernels))
-            responses = functional.conv2d(blocks.contiguous(memory_format=torch.channels_last), kernels)
-        responses, level = (x.permute(0, 2, 3, 1) for x in (responses, level))
-        contrast = torch.linalg.vector_norm(responses.detach(), dim=3, keepdim=True)
-        context = self.context(torch.cat(_logarithms(contrast, level), 3))
-        normalised = functional.layer_norm(responses.to(context.dtype), (len(kernels),), eps=_LEAST_VARIANCE)
-        return (normalised + context).abs().sub_(0.8).permute(0, 3, 1, 2)
-
-    def _by_convolutions(self, responses: Tensor, level: Tensor) -> Tensor:
-        """The rest of `forward`, in the few operators that OpenCV 4 reads too."""
-        count = self.context.out_features
-        mean = torch.full((1, count, 1, 1), 1 / count)
-        contrast = functional.conv2d(responses * responses, mean * count).sqrt()
-        logarithms = torch.cat(_logarithms(contrast, level), 1)
-        context = functional.conv2d(logarithms, self.context.weight[..., None, None], self.context.bias)
-        centred = responses - functional.conv2d(responses, mean)
-        sd = (functional.conv2d(centred * centred, mean) + _LEAST_VARIANCE).sqrt()
-        return (centred / sd + context).abs() - 0.8
+def head_blocks(width: int, depth: int) -> nn.ModuleList:
+    return nn.ModuleList(
+        nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+        for _ in range(depth)
+    )
 
 
-def _logarithms(contrast: Tensor, level: Tensor) -> list[Tensor]:
-    """What normalising takes away, scaled to about ±1."""
-    return [(contrast + 0.01).log() * 0.4 + 0.4, (level.relu() + 0.02).log() * 0.5]
+def reading_layer(width: int, directions: int) -> nn.Linear:
+    """The logits of the MTF and then of its sd. At first it reads a typical lens, unsurely."""
+    layer = nn.Linear(width, 2 * directions * len(COMPACT_FRACTIONS))
+    nn.init.zeros_(layer.weight)
+    typical = torch.logit(torch.exp(-3.5 * torch.tensor(COMPACT_FRACTIONS))).repeat(directions)
+    layer.bias.data = torch.cat([typical, torch.full_like(typical, -2.0)])
+    return layer
 
 
-class _Level(nn.Module):
-    """Halves the resolution, adds the filters of the next coarser image, and refines the sum."""
-
-    def __init__(self, inputs: int, width: int, kernel: int) -> None:
-        super().__init__()
-        self.reduce = nn.Conv2d(inputs, width, 3, stride=2)
-        self.filters = _Filters(32)
-        self.mix = nn.Conv2d(32, width, 1, bias=False)
-        self.gain, self.offset = nn.Linear(CONDITION_COUNT, width), nn.Linear(CONDITION_COUNT, width)
-        self.refine = nn.Sequential(
-            nn.Conv2d(width, width, kernel, padding=kernel // 2), nn.ReLU(), nn.Conv2d(width, width, 1)
-        )
-        for parameter in (*self.gain.parameters(), *self.offset.parameters()):
-            nn.init.zeros_(parameter)
-
-    def forward(self, finer: Tensor, image: Tensor, halved: Tensor, conditions: Tensor) -> Tensor:
-        gain, offset = (
-            layer(conditions).reshape(-1, layer.out_features, 1, 1) for layer in (self.gain, self.offset)
-        )
-        features = ((self.reduce(finer) + self.mix(self.filters(image, halved))) * (1 + gain) + offset).relu()
-        return features + self.refine(features)
-
-
-class _WeightedSums(nn.Module):
-    """Sums features over a patch, under weights that say how much each place tells about the lens."""
-
-    def __init__(self, width: int, pools: int) -> None:
-        super().__init__()
-        self.features = nn.Conv2d(width, pools * _POOL_FEATURES, 1)
-        self.scores = nn.Conv2d(width, pools, 1)
-
-    def forward(self, places: Tensor) -> tuple[Tensor, Tensor]:
-        weights = (10 * torch.tanh(self.scores(places).float() * 0.1)).exp()
-        pools, count = self.scores.out_channels, int(places.shape[2] * places.shape[3])
-        features = self.features(places).reshape(-1, pools, _POOL_FEATURES, count)
-        sums = (features * weights.reshape(-1, pools, 1, count)).mean(3)
-        return sums.flatten(1), weights.mean((2, 3))
-
-
-def _pyramid(image: Tensor, count: int) -> list[Tensor]:
-    """The image, and `count` halvings of it."""
-    pyramid = [image]
-    for _ in range(count):
-        pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
-    return pyramid
-
-
-class _Trunk(nn.Module):
-    """`levels` are (width, kernel). With a `view_width`, it reads the coarse view too."""
-
-    def __init__(self, levels: Sequence[tuple[int, int]], pools: Sequence[int], view_width: int = 0) -> None:
-        super().__init__()
-        widths = [32, *(width for width, _ in levels)]
-        self.filters = _Filters(32)
-        self.levels = nn.ModuleList(
-            _Level(inputs, *level) for inputs, level in zip(widths, levels, strict=False)
-        )
-        self.near, self.wide = _WeightedSums(widths[-2], pools[0]), _WeightedSums(widths[-1], pools[1])
-        self.view = _View(view_width, widths[-1], pools[2]) if view_width else None
-
-    def forward(self, patches: Tensor, conditions: Tensor, views: Tensor | None = None) -> Tensor:
-        pyramid = _pyramid(patches, len(self.levels) + 1)
-        maps = [self.filters(*pyramid[:2])]
-        for depth, level in enumerate(self.levels, 1):
-            maps.append(level(maps[-1], *pyramid[depth : depth + 2], conditions))
-        parts = [self.near(maps[-2]), self.wide(maps[-1])]
-        if self.view:
-            parts.append(self.view(views, maps[-1], conditions))
-        sums, weights = zip(*parts, strict=True)
-        return torch.cat([*sums, *weights, conditions[:, :1] * 0 + 1], 1)
-
-
-class _View(nn.Module):
-    """Reads the coarse view, where a halo shows whole, knowing how sharp the patch in its middle is."""
-
-    def __init__(self, width: int, patch_width: int, pools: int) -> None:
-        super().__init__()
-        self.filters, self.patch = _Filters(32), nn.Conv2d(patch_width, 32, 1)
-        self.level, self.sums = _Level(32, width, 1), _WeightedSums(width, pools)
-
-    def forward(self, views: Tensor, patch: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
-        pyramid = _pyramid(views, 2)
-        finer = self.filters(*pyramid[:2]) * (1 + self.patch(functional.avg_pool2d(patch, 3)).tanh())
-        return self.sums(self.level(finer, *pyramid[1:], conditions))
-
-
-class _Head(nn.Module):
-    def __init__(self, pools: int, width: int, depth: int, tells_faults: bool) -> None:
-        super().__init__()
-        self._pools = pools
-        self.first = nn.Linear(pools * (_POOL_FEATURES + 1) + 1, width)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-            for _ in range(depth)
-        )
-        self.output = nn.Linear(width, 2 * 2 * len(COMPACT_FRACTIONS))
-        nn.init.zeros_(self.output.weight)
-        typical = torch.logit(torch.exp(-3.5 * torch.tensor(COMPACT_FRACTIONS))).repeat(2)
-        self.output.bias.data = torch.cat([typical, torch.full_like(typical, -2.0)])
-        self.faults = nn.Linear(width, 2) if tells_faults else None
-
-    def forward(self, evidence: Tensor) -> tuple[Tensor, ...]:
-        """(MTF, sd) and, if it tells faults, the logits of missed focus and of shake."""
-        ends = self._pools * _POOL_FEATURES
-        sums, weights, count = evidence[:, :ends], evidence[:, ends:-1], evidence[:, -1:]
-        means = sums.reshape(-1, self._pools, _POOL_FEATURES) / weights.reshape(-1, self._pools, 1)
-        hidden = self.first(torch.cat([means.flatten(1), (weights / count).log() * 0.3, 2 / count.sqrt()], 1))
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        outputs = self.output(hidden).sigmoid().reshape(-1, 2, 2, len(COMPACT_FRACTIONS))
-        return outputs[:, 0], outputs[:, 1] * 0.5 + 0.002, *([self.faults(hidden)] if self.faults else [])
-
-
-class CompactNetwork(Network):
-    patch_format = COMPACT_FORMAT
-    nyquist_fractions = COMPACT_FRACTIONS
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.trunk, self.head = _Trunk(_LEVELS, (4, 4)), _Head(8, 128, 2, False)
-        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-class TwoViewNetwork(Network):
-    patch_format = TWO_VIEW_FORMAT
-    nyquist_fractions = COMPACT_FRACTIONS
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.trunk, self.head = _Trunk(_LEVELS, (4, 4, 2), 48), _Head(10, 128, 3, True)
-        self.trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def start_from(self, weights: dict[str, Tensor]) -> None:
-        """Takes a `CompactNetwork`'s weights. The head ignores the coarse view until it has learnt it."""
-        known, pools = weights["head.first.weight"], len(self.trunk.state_dict()["view.sums.scores.bias"])
-        means, others = known.tensor_split([8 * _POOL_FEATURES], 1)
-        gaps = torch.zeros(len(known), pools * _POOL_FEATURES), torch.zeros(len(known), pools)
-        first = torch.cat([means, gaps[0], others[:, :-1], gaps[1], others[:, -1:]], 1)
-        self.load_state_dict(self.state_dict() | weights | {"head.first.weight": first})
+def readings(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """(MTF, sd), each (pool, direction, frequency)."""
+    outputs = logits.sigmoid().reshape(-1, 2, 2, len(COMPACT_FRACTIONS))
+    return outputs[:, 0], outputs[:, 1] * 0.5 + 0.002

@@ -1,22 +1,24 @@
 """Fresh training examples: groups of patches that share a blur, and that blur's MTF. Needs no PyTorch."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from mtflab.core.arrays import Array, log_uniform
-from mtflab.estimation.patches import Inputs, PatchFormat
+from mtflab.core.parallel import core_count, map_ahead
+from mtflab.estimation.patches import Cutout, Inputs, PatchFormat
 from mtflab.optics.noise import QuickNoise
 from mtflab.training import blurs
 from mtflab.training.exposures import Light, RandomCamera, Tiles, random_iso
 from mtflab.training.scenes import Scene
-from mtflab.training.stock import Stock
+from mtflab.training.stock import EDGELESS, Stock
 
-_PATCHES_PER_STEP = 64
-_ECHO_STEPS = 24  # a whole number of the cycles of group sizes
-_STREAM = 100  # apart from those of the stock
+_PATCHES_PER_STEP = 64  # by which the stock slides on
+_STREAM, _ECHO_STREAM = 100, 101  # apart from those of the stock
+# Of the contrast of a picture's fine detail. Sets of finished pictures differ in how much theirs varies.
+_MOST_CRISPNESS_SD = 0.12
 _LOSS_CYCLES_PX = np.array([0.06, 0.1, 0.15, 0.2])  # where lenses differ most
 
 
@@ -27,11 +29,11 @@ class PatchGroup:
     mtf: Array  # (direction, frequency)
     losses: Array  # (2,): the MTF that missed focus, and shake, took from every patch alike
 
-    def turned(self) -> "PatchGroup":
-        """By 180°, which keeps the MTF. The patches turn about a sampled pixel, so the mosaic stays put."""
-        patches, conditions, views = self.inputs
-        patches = np.pad(patches, [(0, 0), (0, 0), (0, 1), (0, 1)], "reflect")[..., :0:-1, :0:-1]
-        return replace(self, inputs=Inputs(patches, conditions, views[..., ::-1, ::-1]))
+    def shuffled(self, folds: int, rng: np.random.Generator) -> "PatchGroup":
+        """So that its pools are new. Each place keeps its fold."""
+        order = rng.permuted(np.arange(len(self.in_focus)).reshape(-1, folds), axis=0).ravel()
+        inputs = Inputs(*(part[order] for part in self.inputs))
+        return replace(self, inputs=inputs, in_focus=self.in_focus[order])
 
 
 def sharpness_of(table: Array) -> float:
@@ -49,24 +51,43 @@ def random_defocus(rng: np.random.Generator) -> Array:
     return blurs.defocus(log_uniform(rng, 1, 10))
 
 
+def _random_crispness(spread: float, rng: np.random.Generator) -> Array:
+    """Long tails teach a pool not to follow its one oversharpened picture."""
+    return blurs.sharpening(log_uniform(rng, 0.8, 3), rng.laplace(0, spread / np.sqrt(2)))
+
+
 class Pairs:
     def __init__(self, stock: Stock, patch_format: PatchFormat, nyquist_fractions: Sequence[float]) -> None:
         self._stock, self._tiles = stock, Tiles(patch_format)
         self._cycles_per_px = np.asarray(nyquist_fractions) / 2
-        self._recent = lru_cache(2 * _ECHO_STEPS + 2)(self.groups)
 
-    def with_echoes(self, step: int, count: int, size: int) -> list[PatchGroup]:
-        """Fresh groups, and as many of an earlier step, turned. Those teach nearly as much, and are free."""
-        earlier = self._recent(step - _ECHO_STEPS if step >= _ECHO_STEPS else step, count, size)
-        return [*self._recent(step, count, size), *(group.turned() for group in earlier)]
+    def batches(
+        self, steps: range, shape: Callable[[int], tuple[int, int]], echo_lags: Sequence[int]
+    ) -> Iterator[list[PatchGroup]]:
+        """Each step's fresh groups, of that (count, size), and again those of so many steps earlier.
+
+        Drawing a group costs far more than learning from its strips, and an echo teaches nearly as much.
+        """
+        stock, reach = self._stock, max(echo_lags, default=0)
+        drawn = range(max(steps.start - reach, 0) if steps else steps.stop, steps.stop)
+        fresh = map_ahead(lambda step: self.groups(step, *shape(step)), drawn, max(core_count() - 1, 1))
+        recent: deque[list[PatchGroup]] = deque(maxlen=reach + 1)
+        for step, groups in zip(drawn, fresh, strict=True):
+            recent.appendleft(groups)
+            if step in steps:
+                rng = np.random.default_rng([stock.seed, _ECHO_STREAM, step])
+                echoes = (group for lag in echo_lags for group in recent[lag % len(recent)])
+                yield [*groups, *(group.shuffled(stock.folds, rng) for group in echoes)]
 
     def groups(self, step: int, count: int, size: int, scene_count: int | None = None) -> list[PatchGroup]:
-        """With a `scene_count`, every group shows that many photographs or, if there are none, patterns."""
+        """With a `scene_count`, groups show that many photographs of each fold or, with none, patterns."""
         rng, stock = QuickNoise(np.random.PCG64([self._stock.seed, _STREAM, step])), self._stock
         groups = []
         for _ in range(count):
             mixture = (1,) if scene_count and stock.material.photos else stock.mixture(rng)
-            distinct = scene_count or rng.choice([1, 3, size], p=[0.15, 0.1, 0.75])
+            per_fold = scene_count or rng.choice([1, 3, size], p=[0.06, 0.04, 0.9])
+            # Many textures would average to the typical slope of a spectrum, which one wall does not have.
+            distinct = 1 if mixture == EDGELESS else min(per_fold * stock.folds, size)
             chosen = stock.scenes(distinct, mixture, step * _PATCHES_PER_STEP, rng)
             groups.append(self.group([chosen[index % distinct] for index in range(size)], step, rng))
         return groups
@@ -89,7 +110,9 @@ class Pairs:
             for better, worse in ((lens.well_focused, lens.at(0, 0)), (steady, table))
         ]
         spoiled_share = rng.choice([0, 0.15, 0.35, 0.6], p=[0.55, 0.2, 0.18, 0.07])
-        inputs, in_focus = [], rng.random(len(chosen)) >= spoiled_share
+        spread = _MOST_CRISPNESS_SD * rng.random() ** 2
+        crispness = {id(scene): 1 if scene.drawn else _random_crispness(spread, rng) for scene in chosen}
+        cutouts, in_focus = [], rng.random(len(chosen)) >= spoiled_share
         for scene, is_in_focus in zip(chosen, in_focus, strict=True):
             blur = (
                 table
@@ -97,10 +120,10 @@ class Pairs:
                 else table * (random_defocus if rng.random() < 0.9 else random_shake)(rng)
             )
             angle_deg = 45 - abs(45 - abs(radial_deg + rng.uniform(-1, 1) * spread_deg))
-            window, view = self._tiles.blurred(scene, blur, angle_deg, rng)
+            window, view = self._tiles.blurred(scene, blur * crispness[id(scene)], angle_deg, rng)
             light = Light.random(iso, rng)
             view = None if view is None else camera.view(view, light, rng)
-            window = camera.read_out(window, light, rng)
-            inputs.append(self._tiles.format.prepare(window, camera.sampling, angle_deg, view))
+            cutouts.append(Cutout(camera.read_out(window, light, rng), angle_deg, view))
         mtf = camera.mtf(table, radial_deg, self._cycles_per_px)
-        return PatchGroup(Inputs.joined(inputs), in_focus, mtf, np.array(losses, np.float32))
+        inputs = self._tiles.format.prepare(cutouts, camera.sampling)
+        return PatchGroup(inputs, in_focus, mtf, np.array(losses, np.float32))

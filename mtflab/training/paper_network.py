@@ -42,7 +42,7 @@ class _Trunk(nn.Module):
             *(_Residual(inputs, *block) for inputs, block in zip(widths, _BLOCKS, strict=False)),
         )
 
-    def forward(self, patches: Tensor, conditions: Tensor, views: Tensor | None = None) -> Tensor:
+    def forward(self, patches: Tensor, conditions: Tensor) -> Tensor:
         # The layers read contrast along x. The turned copy brings the sagittal direction there.
         copies = (patches.transpose(2, 3).flip(3), patches)
         return torch.cat([*map(self._features, copies), conditions[:, :1] * 0 + 1], 1)

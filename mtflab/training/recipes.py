@@ -8,10 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from mtflab.training.compact_network import CompactNetwork
+from mtflab.training.edge_network import EdgeNetwork
 from mtflab.training.muon import Muon
-from mtflab.training.network import CompactNetwork, Network, TwoViewNetwork
+from mtflab.training.network import Network
 from mtflab.training.paper_network import PaperNetwork
 
+# Of a cell's variance, once the field is fitted. Its neighbours show the same pictures, so not less.
+_NOISE_LEFT = 0.25
+_MOST_POOLS = 8  # of one size in a group
 _SURE_LOSS = 0.15  # of MTF. What missed focus or shake takes is taught as a share of this
 
 
@@ -26,7 +31,8 @@ class GroupLabels(NamedTuple):
 class Recipe(Protocol):
     network_class: type[Network]
     largest_group: int
-    echoes: bool  # whether each step also learns from the groups of an earlier one
+    usual_steps: int  # from scratch
+    echo_lags: tuple[int, ...]  # each step also learns from the groups of so many steps earlier
 
     def optimisers(self, network: Network) -> list[torch.optim.Optimizer]: ...
 
@@ -41,14 +47,14 @@ class Recipe(Protocol):
         ...
 
 
-def muon_and_adam(weights: Iterable[tuple[str, Tensor]]) -> list[torch.optim.Optimizer]:
+def muon_and_adam(weights: Iterable[tuple[str, Tensor]], weight_decay: float) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = []
     others: list[Tensor] = []
     for name, weight in weights:
-        is_matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 32 and name != "output.weight"
+        is_matrix = weight.ndim > 1 and min(weight.shape[:2]) >= 32 and not name.endswith("output.weight")
         (matrices if is_matrix else others).append(weight)
     return [
-        Muon(matrices, lr=0, weight_decay=0.08),
+        Muon(matrices, lr=0, weight_decay=weight_decay),
         torch.optim.AdamW(others, lr=0, betas=(0.9, 0.99), weight_decay=0, fused=True),
     ]
 
@@ -57,25 +63,44 @@ def reading_loss(error: Tensor, sd: Tensor, nyquist_fractions: Sequence[float]) 
     """Of each reading, from its (..., direction, frequency). It trains the value and the sd apart."""
     # Errors count for more where they can be small, and at the frequencies that charts show.
     emphasis = (0.05 / (sd.detach() + 0.01)).sqrt()
-    charted = torch.tensor([1 if at < 0.7 else 0.4 for at in nyquist_fractions], device=sd.device)
+    charted = _charted(nyquist_fractions, sd.device)
     # A soft scene lowers both directions, and that error would drown the lesson in their difference.
     both, apart = ((one.square() + 0.004**2).sqrt() for one in (error, error.diff(dim=-2)))
     neg_log_likelihood = sd.log() + np.sqrt(2) * error.detach().abs() / sd
     return (((both + 0.5 * apart) * emphasis + 0.01 * (neg_log_likelihood + 5)) * charted).mean((-2, -1))
 
 
+def bias_loss(errors: Tensor, nyquist_fractions: Sequence[float]) -> Tensor:
+    """From (group, half, direction, frequency): the error that averaging many such pools would leave.
+
+    The best reading of one pool leans towards the typical lens, and a field's cells all lean alike. The
+    product of two independent errors estimates that squared bias without their noise.
+    """
+    errors = torch.cat([errors, 0.7 * errors.diff(dim=2)], 2)
+    squares = errors.square().mean(1)
+    # Over a group's own error, this grows as an absolute error does, so that no hopeless group leads.
+    scale = (squares.detach().mean((1, 2), keepdim=True) + 0.015**2).sqrt()
+    left = (1 - _NOISE_LEFT) * errors.prod(1) + _NOISE_LEFT * squares
+    return (left / scale * _charted(nyquist_fractions, errors.device)).mean()
+
+
+def _charted(nyquist_fractions: Sequence[float], device: torch.device) -> Tensor:
+    return torch.tensor([1 if at < 0.7 else 0.4 for at in nyquist_fractions], device=device)
+
+
 class CompactRecipe:
     network_class: type[Network] = CompactNetwork
     largest_group = 32
-    echoes = False
-    peak_rate = 2.5e-3
+    usual_steps = 30_000
+    echo_lags: tuple[int, ...] = ()
+    weight_decay = 0.08
 
     def optimisers(self, network: Network) -> list[torch.optim.Optimizer]:
-        return muon_and_adam([*network.trunk.named_parameters(), *network.head.named_parameters()])
+        return muon_and_adam(network.named_parameters(), self.weight_decay)
 
     def learning_rate(self, step: int, steps: int) -> float:
         """Level for the first 60%, so that a run may be lengthened or shortened until then."""
-        return self.peak_rate * min((step + 1) / 30, 1, 2.5 * (1 - step / steps))
+        return 2.5e-3 * min((step + 1) / 30, 1, 2.5 * (1 - step / steps))
 
     def batch(self, step: int, steps: int) -> tuple[int, int]:
         # Small groups show more lenses for the same work, which matters most at first.
@@ -84,13 +109,14 @@ class CompactRecipe:
         return 64 // size, size
 
     def loss(self, network: Network, evidence: Tensor, labels: GroupLabels) -> Tensor:
-        """Over every single patch, pair, four and so on, so that any number can be pooled later."""
+        """Over single patches, pairs, fours and so on, so that any number can be pooled later."""
         pools, owners, shares = [], [], []
         for size in (2**power for power in range(evidence.shape[1].bit_length())):
-            pools.append(evidence.unflatten(1, (-1, size)).sum(2).flatten(0, 1))
-            owners.append(torch.arange(len(evidence)).repeat_interleave(evidence.shape[1] // size))
+            count = min(evidence.shape[1] // size, _MOST_POOLS)
+            pools.append(evidence[:, : count * size].unflatten(1, (count, size)).sum(2).flatten(0, 1))
+            owners.append(torch.arange(len(evidence)).repeat_interleave(count))
             # A pool with nothing in focus cannot know the lens: asking would teach it to guess high.
-            knowable = labels.in_focus.reshape(-1, size).any(1)
+            knowable = labels.in_focus[:, : count * size].reshape(-1, size).any(1)
             shares.append(knowable * (min(size, 16) ** 0.5 / len(knowable)))
         (mtf, sd, *faults), owner, share = (
             network.head(torch.cat(pools)),
@@ -106,14 +132,24 @@ class CompactRecipe:
         return (loss * share).sum() / share.sum()
 
 
-class TwoViewRecipe(CompactRecipe):
-    network_class: type[Network] = TwoViewNetwork
-    echoes = True
-    peak_rate = 8e-4
+class EdgesRecipe(CompactRecipe):
+    network_class: type[Network] = EdgeNetwork
+    usual_steps = 10_000
+    echo_lags: tuple[int, ...] = (17, 61, 139, 229, 311, 401)
+    weight_decay = 0.1
 
     def learning_rate(self, step: int, steps: int) -> float:
         """Level for the first 25%, so that a run may be lengthened or shortened until then."""
-        return self.peak_rate * min((step + 1) / 100, 1, (1 - step / steps) / 0.75)
+        return 3e-3 * min((step + 1) / 30, 1, (1 - step / steps) / 0.75)
+
+    def batch(self, step: int, steps: int) -> tuple[int, int]:
+        """Each member sees two thirds of a group."""
+        return 2, self.largest_group * 3 // 2
+
+    def loss(self, network: Network, evidence: Tensor, labels: GroupLabels) -> Tensor:
+        halves = network.head(evidence.unflatten(1, (2, -1)).sum(2).flatten(0, 1))[0].unflatten(0, (-1, 2))
+        bias = bias_loss(halves - labels.mtf[:, None], network.nyquist_fractions)
+        return super().loss(network, evidence, labels) + bias
 
 
 class PaperRecipe:
@@ -121,7 +157,8 @@ class PaperRecipe:
 
     network_class: type[Network] = PaperNetwork
     largest_group = 4
-    echoes = False
+    usual_steps = 30_000
+    echo_lags: tuple[int, ...] = ()
 
     def optimisers(self, network: Network) -> list[torch.optim.Optimizer]:
         return [torch.optim.Adam(network.parameters(), lr=0)]
@@ -138,4 +175,4 @@ class PaperRecipe:
         return (squares * knowable).sum() / knowable.sum().clamp(min=1)
 
 
-RECIPES: dict[str, Recipe] = {"two-view": TwoViewRecipe(), "compact": CompactRecipe(), "paper": PaperRecipe()}
+RECIPES: dict[str, Recipe] = {"edges": EdgesRecipe(), "compact": CompactRecipe(), "paper": PaperRecipe()}

@@ -9,7 +9,8 @@ from scipy import fft
 
 from mtflab.core.arrays import Array, log_uniform
 from mtflab.core.errors import InputError
-from mtflab.estimation.patches import VIEW_STEP_PX, halved
+from mtflab.estimation.edge_strips import VIEW_STEP_PX
+from mtflab.estimation.patches import halved
 from mtflab.frames.levels import undo_srgb
 from mtflab.frames.pictures import decode_picture
 from mtflab.optics.dead_leaves import leaf_labels
@@ -21,9 +22,6 @@ SMALLEST_PHOTO_PX = 320
 COARSE_STEP_PX = VIEW_STEP_PX // 2
 _LARGEST_SCENE_PX = 544
 _DRAWN_SCENE_PX = 384
-# Of the contrast of fine detail. Finished pictures differ by about this much, so a network that learns to
-# know a picture again still cannot tell how crisp this copy of it is.
-_CRISPNESS_SD = 0.085
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ def downscale(plane: Array, factor: float, lanczos: bool) -> Array:
 
 
 def photo_scene(photo: Photo, rng: np.random.Generator, extra_downscale: float | None = None) -> Scene:
-    """A random part, colour, scale, angle, tone and crispness. Downscaling shrinks the picture's own blur."""
+    """A random part, colour, scale, angle and tone. Downscaling shrinks the picture's own blur."""
     height, width = photo.pixels.shape[:2]
     # Halved by the sensor's own sampling, a picture has true aliasing, as a real scene does.
     is_fine = extra_downscale is None and rng.random() < 0.1
@@ -115,10 +113,7 @@ def photo_scene(photo: Photo, rng: np.random.Generator, extra_downscale: float |
     if factor > 1.4 and rng.random() < 0.5:
         turn = cv2.getRotationMatrix2D((columns / 2, rows / 2), rng.uniform(0, 90), 1)
         plane = cv2.warpAffine(plane, turn, (columns, rows), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
-    plane = downscale(plane, factor, lanczos)
-    detail = plane - cv2.GaussianBlur(plane, (0, 0), log_uniform(rng, 0.8, 3))
-    # Long tails teach a pool not to follow its one oversharpened picture.
-    plane = np.maximum(plane + np.float32(rng.laplace(0, _CRISPNESS_SD / np.sqrt(2))) * detail, 0)
+    plane = np.maximum(downscale(plane, factor, lanczos), 0)
     # Finished pictures have had their shadows and highlights shaped, by an unknown curve.
     if rng.random() < 0.35:
         plane = plane ** np.float32(rng.uniform(0.8, 1.35))

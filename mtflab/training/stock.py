@@ -4,6 +4,7 @@ Each costs far more than a patch, so examples draw on a window of them that slid
 the window holds depends on the seed and the step alone, so a resumed run repeats exactly.
 """
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,13 +25,14 @@ _WINDOWS = {
     "lens": (384, 800),
 }
 _KINDS = list(_WINDOWS)
+EDGELESS = (0, 0, 0, 1)
 # The scenes of one example: how often it has each mixture, and the shares of the first four kinds in that.
 _MIXTURES = {
     0.68: (1, 0, 0, 0),
     0.09: (0.6, 0.25, 0, 0.15),
     0.12: (0, 1, 0, 0),
     0.07: (0, 0, 1, 0),
-    0.04: (0, 0, 0, 1),
+    0.04: EDGELESS,
 }
 _FIRST_HELD, _PATCHES_PER_HELD = 8, 32  # the windows fill gradually, so that a short run does not pay for all
 
@@ -45,11 +47,15 @@ class Material:
 
 
 class Stock:
-    """`made` counts the patches that earlier steps drew."""
+    """`made` counts the patches that earlier steps drew.
 
-    def __init__(self, material: Material, seed: int) -> None:
-        self.material, self.seed = material, seed
+    Photographs are dealt into `folds`, and a list of scenes takes its photographs from each fold in turn.
+    """
+
+    def __init__(self, material: Material, seed: int, folds: int = 1) -> None:
+        self.material, self.seed, self.folds = material, seed, folds
         self._scenes = lru_cache(2 * sum(held for held, _ in _WINDOWS.values()) // 3)(self._make_scene)
+        self._making = threading.Lock()  # so that a scene drawn twice is one object, on any number of threads
         self._fields = lru_cache(_WINDOWS["lens"][0] + 32)(self._make_field)
 
     def mixture(self, rng: np.random.Generator) -> Sequence[float]:
@@ -61,7 +67,16 @@ class Stock:
         self, count: int, mixture: Sequence[float], made: int, rng: np.random.Generator
     ) -> list[Scene]:
         kinds = (_KINDS[index] for index in rng.choice(len(mixture), count, p=mixture))
-        return [self._scenes(kind, _slide(kind, made, rng)) for kind in kinds]
+        scenes = []
+        with self._making:
+            for at, kind in enumerate(kinds):
+                index = _slide(kind, made, rng)
+                index += (at - index) % self.folds if kind == "photo" else 0
+                scenes.append(self._scenes(kind, index))
+        return scenes
+
+    def photos_of(self, fold: int) -> Sequence[Photo]:
+        return self.material.photos[fold :: self.folds] or self.material.photos
 
     def lens(self, made: int, rng: np.random.Generator) -> VariedLens:
         field, other = (self._fields(_slide("lens", made, rng)) for _ in range(2))
@@ -73,9 +88,9 @@ class Stock:
         return random_field(self.material.designs, self._rng("lens", index))
 
     def _make_scene(self, kind: str, index: int) -> Scene:
-        rng, photos = self._rng(kind, index), self.material.photos
+        rng, photos = self._rng(kind, index), self.photos_of(index % self.folds)
         if kind == "photo":
-            return scenes.photo_scene(photos[index % len(photos)], rng)
+            return scenes.photo_scene(photos[index // self.folds % len(photos)], rng)
         if kind == "leaves":
             return scenes.panes_scene(rng) if index % 3 == 2 else scenes.dead_leaves_scene(rng)
         return scenes.pattern_scene(rng) if kind == "pattern" else scenes.texture_scene(rng)

@@ -3,6 +3,7 @@
 import io
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +13,10 @@ import torch
 from torch import Tensor
 
 from mtflab.core.archives import read_npz
+from mtflab.core.arrays import Array
 from mtflab.core.atomic import write_atomically
 from mtflab.core.errors import InputError, MtflabError
-from mtflab.core.parallel import map_ahead
 from mtflab.core.progress import Progress
-from mtflab.estimation.patches import Inputs
 from mtflab.training.hardware import has_bfloat16, subnormals_flushed
 from mtflab.training.network import Network
 from mtflab.training.pairs import Pairs, PatchGroup
@@ -70,13 +70,7 @@ class Trainer:
 
     def run(self, pairs: Pairs, steps: int, checkpoint: Path, progress: Progress) -> None:
         history, remaining = self.history, range(len(self.history.losses), steps)
-
-        def draw(step: int) -> list[PatchGroup]:
-            shape = self.recipe.batch(step, steps)
-            return pairs.with_echoes(step, *shape) if self.recipe.echoes else pairs.groups(step, *shape)
-
-        # A GPU would otherwise wait for its examples.
-        batches = map(draw, remaining) if self.device.type == "cpu" else map_ahead(draw, remaining, 16)
+        batches = pairs.batches(remaining, lambda step: self.recipe.batch(step, steps), self.recipe.echo_lags)
         wall_s, cpu_s = time.monotonic(), time.process_time()
         with subnormals_flushed(), progress.task("Training", len(remaining)) as advance:
             for step, groups in zip(remaining, batches, strict=True):
@@ -106,14 +100,21 @@ class Trainer:
             optimiser.load_state_dict(state)
 
     def _learn(self, groups: list[PatchGroup], rate: float) -> float:
-        labels = GroupLabels(
-            *(
-                torch.from_numpy(np.stack([getattr(one, name) for one in groups])).to(self.device)
-                for name in GroupLabels._fields
+        def stacked(parts: Iterable[Array]) -> Tensor:
+            return torch.from_numpy(np.stack(list(parts))).to(self.device)
+
+        labels = GroupLabels(*(stacked(getattr(one, name) for one in groups) for name in GroupLabels._fields))
+        inputs = list(map(stacked, zip(*(group.inputs for group in groups), strict=True)))
+        members, losses = self.network.members(), []
+        folds = torch.arange(labels.in_focus.shape[1]) % len(members)
+        for fold, member in enumerate(members):
+            # A lone network's photographs were held out before they were drawn.
+            seen = ((folds != fold) | (len(members) == 1)).nonzero()[:, 0].to(self.device)
+            evidence = _evidence_of(member, [part.index_select(1, seen) for part in inputs])
+            losses.append(
+                self.recipe.loss(member, evidence, labels._replace(in_focus=labels.in_focus[:, seen]))
             )
-        )
-        evidence = evidence_of(self.network, Inputs.joined([group.inputs for group in groups]))
-        loss = self.recipe.loss(self.network, evidence.unflatten(0, labels.in_focus.shape), labels)
+        loss = torch.stack(losses).mean()
         self.network.zero_grad()
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LARGEST_GRADIENT).isfinite():
@@ -132,11 +133,14 @@ class Trainer:
         write_atomically(checkpoint, npz_bytes(tensors, **notes))
 
 
-def evidence_of(network: Network, inputs: Inputs) -> Tensor:
-    """In 16 bits where the processor has them, which is nearly twice as fast."""
-    device = next(network.parameters()).device
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-        return network.trunk(*(torch.from_numpy(part).to(device) for part in inputs)).float()
+def _evidence_of(network: Network, inputs: list[Tensor]) -> Tensor:
+    """(group, patch, feature). In 16 bits where the processor has them, which is nearly twice as fast."""
+    device = inputs[0].device
+    with torch.autocast(device.type, torch.bfloat16, enabled=(is_halved := has_bfloat16(device))):
+        evidence = network.trunk(
+            *(part.flatten(0, 1) if is_halved else part.flatten(0, 1).float() for part in inputs)
+        )
+    return evidence.float().unflatten(0, inputs[0].shape[:2])
 
 
 def npz_bytes(tensors: dict[str, Tensor], **others: Any) -> bytes:

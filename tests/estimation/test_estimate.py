@@ -87,6 +87,30 @@ def test_reads_an_astigmatic_lens_in_the_right_directions(result):
     assert "best focus seen" in result.notes[0]
 
 
+def test_scenes_that_differ_widen_the_sd(images, result, shoot, tmp_path):
+    softened = [
+        images[0],
+        *(cv2.GaussianBlur(one, (0, 0), sd) for one, sd in zip(images[1:], (0.6, 0.8), strict=True)),
+    ]
+    (found,) = jobs.estimate([shoot(f"{at}.dng", one) for at, one in enumerate(softened)], tmp_path / "o")
+    alike, unlike = (np.nanmedian(green(one).on_grid([30]).sd) for one in (result, found))
+    assert unlike > 1.15 * alike
+
+
+def test_no_estimate_passes_the_diffraction_limit(images, result, shoot, cli, tmp_path):
+    """The lens's centre reads about 0.75 at 40 lp/mm. At f/14 diffraction leaves 0.69, and at f/45 0.14."""
+
+    def marked(f_number):
+        return [shoot(f"{f_number}/{at}.dng", one, f_number=f_number) for at, one in enumerate(images)]
+
+    (held,) = jobs.estimate(marked(14), tmp_path / "held")
+    before, after = (np.nanmax(green(one).on_grid([40]).value) for one in (result, held))
+    assert after == pytest.approx(0.69, abs=0.005)
+    assert before > after + 0.02
+    refused = cli("estimate", *marked(45), "--out", tmp_path / "refused")
+    assert (refused.status, "diffraction" in refused.text) == (2, True)
+
+
 def test_neither_order_nor_the_orientation_tag_matters(images, photos, result, tmp_path):
     portrait = CAMERA.write(tmp_path / "portrait.dng", images[0], np.random.default_rng(0), orientation=6)
     (again,) = jobs.estimate([*photos[:0:-1], portrait], tmp_path / "out")

@@ -9,7 +9,7 @@ import pytest
 from mtflab.core.builtin import data_folder
 from mtflab.core.errors import InputError
 from mtflab.estimation.model import load_model
-from mtflab.estimation.patches import VIEW_STEP_PX
+from mtflab.estimation.patches import Cutout, SitePattern
 
 SHIPPED = data_folder("calibration/models") / "default.zip"
 
@@ -35,19 +35,21 @@ def test_the_shipped_model_is_small_and_runs_without_pytorch():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_a_patch_reads_the_same_in_any_batch():
-    model, rng = load_model(), np.random.default_rng(0)
-    patches, conditions = rng.random((19, 1, 128, 128), np.float32), rng.random((19, 5), np.float32)
-    views = rng.random((19, 1, *[model.description.view_px // VIEW_STEP_PX] * 2), np.float32)
-    together = model.evidence(patches, conditions, views)
-    alone = model.evidence(patches[5:6], conditions[5:6], views[5:6])
+@pytest.mark.parametrize("name", ["default", "pattern"])
+def test_a_patch_reads_the_same_in_any_batch(name):
+    model, rng = load_model(name), np.random.default_rng(0)
+    cutouts = [Cutout(rng.random((129, 129), "f4"), 20 * at, rng.random((32, 32), "f4")) for at in range(19)]
+    together, alone = (
+        model.evidence(*model.patch_format.prepare(some, SitePattern.QUINCUNX))
+        for some in (cutouts, cutouts[5:6])
+    )
     np.testing.assert_allclose(together[5], alone[0], rtol=1e-3, atol=1e-4 * np.abs(alone).max())
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (described(format_version=3, patch_px="new"), "model format 3"),
+        (described(format_version=4, patch_px="new"), "model format 4"),
         (described(nyquist_fractions=[0.5]), "damaged"),
         (lambda parts: parts | {"trunk.onnx": parts["trunk.onnx"][:999]}, "damaged"),
         (lambda parts: {"model.json": parts["model.json"]}, "not a model"),

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mtflab.estimation.patches import PatchFormat, SitePattern, fill_gaps, mirror_into_octant
+from mtflab.estimation.patches import Cutout, PatchFormat, SitePattern, fill_gaps, mirror_into_octant
 from mtflab.estimation.screening import screen
 from mtflab.optics.joshi import dark_tile_outline, distance_into_light, joshi_image
 from mtflab.results.mtf import Flag
@@ -29,7 +29,7 @@ def test_mirroring_carries_the_radius_into_the_first_octant(radial_deg):
 @given(st.floats(-180, 180))
 def test_a_rotated_patch_has_the_radius_along_x(radial_deg):
     rotated = PatchFormat(90, rotated=True)
-    patch = rotated.prepare(along(radial_deg), SitePattern.EVERY_PIXEL, radial_deg).patches[0, 0]
+    patch = rotated.prepare([Cutout(along(radial_deg), radial_deg)], SitePattern.EVERY_PIXEL).patches[0, 0]
     np.testing.assert_allclose(patch, np.tile(np.arange(90) - 44.5, (90, 1)), atol=0.1)
 
 

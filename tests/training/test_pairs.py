@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,16 +7,17 @@ from hypothesis import strategies as st
 from scipy import fft
 
 from mtflab.core.lens import Lens
+from mtflab.estimation.patches import Inputs
 from mtflab.optics.imager import Imager
 from mtflab.optics.sensor import SensorModel
 from mtflab.training import blurs
 from mtflab.training.examples import training_patches
 from mtflab.training.exposures import Tiles
-from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, TWO_VIEW_FORMAT
+from mtflab.training.formats import COMPACT_FORMAT, COMPACT_FRACTIONS, EDGES_FORMAT
 from mtflab.training.lenses import HEIGHTS
-from mtflab.training.pairs import Pairs
+from mtflab.training.pairs import Pairs, PatchGroup
 from mtflab.training.recorded import recorded_fields
-from mtflab.training.scenes import Scene
+from mtflab.training.scenes import Photo, Scene
 from mtflab.training.stock import Material, Stock
 from support.made_up import GEOMETRY, make_measurement, make_result, true_mtf
 
@@ -52,12 +55,31 @@ def test_the_label_is_the_contrast_that_a_patch_loses(drawn, direction):
 
 
 def test_a_step_draws_the_same_examples_whatever_came_before():
-    fresh, used = (Pairs(Stock(Material(), seed=3), TWO_VIEW_FORMAT, COMPACT_FRACTIONS) for _ in range(2))
+    fresh, used = (Pairs(Stock(Material(), seed=3), EDGES_FORMAT, COMPACT_FRACTIONS) for _ in range(2))
     earlier = used.groups(0, 2, 2)
     for one, other in zip(fresh.groups(1, 2, 2), used.groups(1, 2, 2), strict=True):
         np.testing.assert_equal(one.inputs, other.inputs)
         np.testing.assert_array_equal(one.mtf, other.mtf)
         assert not any(np.array_equal(one.mtf, group.mtf) for group in earlier)
+
+
+def test_a_list_of_scenes_takes_each_fold_in_turn():
+    photos = [Photo(str(number), np.zeros(0), 1) for number in range(7)]
+    stock, rng = Stock(Material(photos), seed=0, folds=3), np.random.default_rng(0)
+    with mock.patch("mtflab.training.scenes.photo_scene", lambda photo, _: int(photo.name)):
+        drawn = np.array(stock.scenes(300, (1,), 10_000, rng))
+    np.testing.assert_array_equal(drawn % 3, np.arange(300) % 3)
+    assert set(drawn) == set(range(7))
+
+
+def test_an_echo_keeps_every_patch_in_its_fold():
+    order = np.arange(12)
+    group = PatchGroup(Inputs(order, order), order, np.zeros(0), np.zeros(0)).shuffled(
+        3, np.random.default_rng(0)
+    )
+    np.testing.assert_array_equal(group.inputs.patches % 3, order % 3)
+    np.testing.assert_array_equal(group.inputs.patches, group.in_focus)
+    assert sorted(group.in_focus) == list(order) != list(group.in_focus)
 
 
 @pytest.mark.parametrize("azimuth_deg", [0, 72, 200])
@@ -83,7 +105,7 @@ def test_a_halo_brings_light_from_the_true_surroundings():
     table = (0.5 + 0.5 * blurs.halo(16, 16, 4, 0)).astype(np.complex64)
     slopes = []
     for seed in range(5):
-        window, view = Tiles(TWO_VIEW_FORMAT).blurred(Scene(ramp), table, 0, np.random.default_rng(seed))
+        window, view = Tiles(EDGES_FORMAT).blurred(Scene(ramp), table, 0, np.random.default_rng(seed))
         slopes.append([np.ptp(window) / 128, np.ptp(view[8:24, 8:24]) / (15 * 8)])
     np.testing.assert_allclose(np.median(slopes, axis=0), 0.8 / 639, rtol=0.02)
 

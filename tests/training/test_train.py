@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -54,7 +56,10 @@ def pairs_for(network, seed):
 def assert_opencv_matches(model):
     network = weights_of(model)
     inputs = pairs_for(network, 5).groups(0, 1, 3)[0].inputs
-    evidence, ours = network.trunk(*map(torch.from_numpy, inputs)), model.evidence(*inputs)
+    evidence, ours = (
+        network.trunk(*(torch.from_numpy(part).float() for part in inputs)),
+        model.evidence(*inputs),
+    )
     np.testing.assert_allclose(ours, evidence, atol=1e-3 * np.abs(ours).max())
     read = network.head(torch.cat([evidence, evidence.sum(0, keepdim=True)]))
     for our, their in zip(model.read_raw(np.vstack([ours, ours.sum(0)])), read, strict=False):
@@ -77,12 +82,38 @@ def test_the_loss_falls_and_the_exported_network_matches(photos, cli, tmp_path, 
         assert (refused.status, words in refused.text) == (2, True)
 
 
-def test_a_two_view_model_starts_by_reading_as_the_compact_one_did(photos, tmp_path):
-    grown = load_model(jobs.train(photos, tmp_path, start_from="pattern", architecture="two-view", steps=1))
-    assert_opencv_matches(grown)
-    inputs, compact = pairs_for(weights_of(grown), 5).groups(0, 1, 3)[0].inputs, load_model("pattern")
-    before, after = compact.read_raw(compact.evidence(*inputs[:2])), grown.read_raw(grown.evidence(*inputs))
-    assert np.abs(after[0] - before[0]).mean() < 0.03
+def test_the_compact_architecture_still_trains(tmp_path):
+    assert_opencv_matches(load_model(jobs.train(None, tmp_path, architecture="compact", steps=1)))
+
+
+def test_no_member_learns_from_its_own_fold(tmp_path):
+    """Its errors on those photographs are the calibration."""
+    recipe = recipes.RECIPES["edges"]
+    (group,) = pairs_for(recipe.network_class, 0).groups(0, 1, 12)
+    other = replace(group, inputs=group.inputs._replace(patches=group.inputs.patches.copy()))
+    other.inputs.patches[1::3] = group.inputs.patches[::3]
+
+    def members_after(shown):
+        torch.manual_seed(0)
+        training = trainer.Trainer(recipe, recipe.network_class(), trainer.TrainingHistory({}))
+        examples = SimpleNamespace(batches=lambda steps, *_: ([shown] for _ in steps))
+        training.run(examples, 1, tmp_path / "checkpoint.npz", SILENT)
+        return [member.head[0].output.weight.grad for member in training.network.members()]
+
+    # Clipping scales every member's gradient alike.
+    alike = [
+        torch.allclose(one / one.norm(), two / two.norm(), atol=1e-6)
+        for one, two in zip(members_after(group), members_after(other), strict=True)
+    ]
+    assert alike == [False, True, False]
+
+
+def test_the_bias_loss_forgives_most_of_the_noise():
+    signs = torch.tensor([1.0, -1.0]).reshape(2, 1, 1, 1)
+    leaning = torch.full((2, 2, 2, 1), 0.05)
+    scattered = leaning * torch.stack([signs[:, 0], torch.ones(2, 1, 1)], 1)
+    lean, scatter = (recipes.bias_loss(errors, [0.1]).item() for errors in (leaning, scattered))
+    assert scatter == pytest.approx(0.25 * lean)
 
 
 def test_the_shipped_network_matches_its_weights():
@@ -90,7 +121,7 @@ def test_the_shipped_network_matches_its_weights():
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
-    recipe = recipes.RECIPES["two-view"]
+    recipe = recipes.RECIPES["edges"]
     examples = pairs_for(recipe.network_class, 0)
 
     def run(steps, checkpoint):

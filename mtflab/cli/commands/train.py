@@ -27,10 +27,11 @@ def train(
     ] = None,
     architecture: Annotated[
         str | None,
-        Option("--architecture", metavar="NAME", help="compact, two-view or paper.  [default: compact]"),
+        Option("--architecture", metavar="NAME", help="edges, compact or paper.  [default: edges]"),
     ] = None,
     steps: Annotated[
-        int | None, Option("--steps", metavar="N", help="[default: 30000, or 2000 to fine-tune]")
+        int | None,
+        Option("--steps", metavar="N", help="[default: 10000 for edges, else 30000; 2000 to fine-tune]"),
     ] = None,
     seed: Annotated[
         int, Option("--seed", metavar="N", help="Fixes the first weights and every example.")
