@@ -46,7 +46,7 @@ _FOCUS_FRACTION = 0.19  # of Nyquist
 # The best MTF there. Below the first, the blur is beyond nearly all that were trained on. Below the second,
 # it is seldom the lens's alone. Below the third, mostly blank figures mean that the network cannot tell a
 # soft lens from a subject out of focus.
-_LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.12, 0.25, 0.5
+_LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.1, 0.25, 0.5
 _UNFOCUSED = "Nothing in the photographs is in focus"
 _GROSS_LOSS = 0.2  # of MTF
 _DOUBT_OF_FAULT = 0.2  # of the CNN's score. Lenses in focus mostly score under 0.1

@@ -14,6 +14,7 @@ from mtflab.results.figures import CORNERS, SIDES, ZONES, zone_nodes
 _LEAST_PATCHES = 2
 _NOTICEABLE_LOSS = 0.08  # of MTF
 _CENTRAL_HEIGHT = 0.5  # in corner distances
+_WEDGES = 4  # in half a turn
 _SHARPEST_SHARE = 0.1  # of the field
 
 
@@ -36,10 +37,19 @@ def agreeing_scenes(survey: Survey, fit: FieldFit) -> dict[str, int]:
 
 
 def central_faults(survey: Survey, fit: FieldFit) -> tuple[float, float] | None:
-    """As `Model.read_faults` gives them. Of the centre if it has detail: a curved field is defocused."""
+    """As `Model.read_faults` gives them. Of the centre if it has detail: a curved field is defocused.
+
+    A streak keeps one angle to the radius only within a wedge of the frame, so each is read alone.
+    """
     used = fit.used.any(1)
     central = used & (np.hypot(*survey.places.T) < _CENTRAL_HEIGHT)
-    return survey.model.read_faults(survey.readings.evidence[central if central.any() else used].sum(0))
+    chosen = central if central.any() else used
+    wedges = np.rint(np.arctan2(*survey.places[chosen].T) / np.pi * _WEDGES) % _WEDGES
+    members = wedges == np.unique(wedges)[:, None]
+    if (scores := survey.model.read_faults(members @ survey.readings.evidence[chosen])) is None:
+        return None
+    defocus, shake = np.average(scores, 0, members.sum(1)).tolist()
+    return defocus, shake
 
 
 def shortfall(survey: Survey, fit: FieldFit, f_number: float | None) -> float:

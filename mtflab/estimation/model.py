@@ -51,6 +51,17 @@ class SdCalibration(_Record):
     shared_sd: tuple[float, ...]  # the error that no number of scenes removes, over the predicted error
     scene_sd: tuple[float, ...]  # the further error that one scene's patches share, likewise
     own_blur: tuple[float, ...]  # reading of finished photographs over that of the same, much reduced
+    usual_sd: tuple[float, ...] | None = None  # the mean error predicted for those pools, once scaled
+
+    def usual_part(self, pool_sd: Array) -> Array:
+        """The bias and a scene's error come from its crispness, and grow with a pool's sd only this far."""
+        return np.minimum(pool_sd, self.usual_sd or np.inf)
+
+    def of_one_scene(self, pool_sd: Array) -> Array:
+        """The error that a scene's pools share. What they have beyond the usual counts no more than once."""
+        usual = self.usual_part(pool_sd)
+        rest = np.minimum(self.scene_sd, 1) ** 2 * (pool_sd**2 - usual**2)
+        return np.sqrt(np.square(usual * self.scene_sd) + rest)
 
 
 class Description(_Record):
@@ -76,7 +87,7 @@ class Model:
         self._networks = threading.local()
         trial = self.evidence(*self.patch_format.blank())
         self.evidence_size = trial.shape[1]
-        lengths = {len(values) for values in description.calibration.model_dump().values()}
+        lengths = {len(values) for values in description.calibration.model_dump(exclude_none=True).values()}
         if lengths != {len(description.nyquist_fractions)} or not np.isfinite(self.read(trial)).all():
             raise ValueError("the networks do not fit their description")
 
@@ -98,12 +109,9 @@ class Model:
         mtf, sd = np.concatenate(batches, axis=1)
         return mtf, sd
 
-    def read_faults(self, pool: Array) -> tuple[float, float] | None:
-        """From 0 to 1, how much the blur looks like missed focus, and like shake. Not every model tells."""
-        if not self.description.tells_faults:
-            return None
-        defocus, shake = expit(self._head(pool[None]).forward("faults")[0]).tolist()
-        return defocus, shake
+    def read_faults(self, pools: Array) -> Array | None:
+        """(pool, 2): from 0 to 1, how much a blur looks like missed focus, and like shake. Not all tell."""
+        return expit(self._head(pools).forward("faults")) if self.description.tells_faults else None
 
     def read(self, pools: Array) -> tuple[Array, Array]:
         """(MTF, sd), each (pool, direction, frequency)."""
@@ -111,9 +119,9 @@ class Model:
         calibration = self.description.calibration
         # Pooling favours the crispest scene. A single patch has none to favour.
         pooled = np.clip((pools[:, -1:, None] - 1) / (_FULL_POOL - 1), 0, 1)
-        return np.clip(mtf - pooled * sd * np.array(calibration.bias), 0, 1), sd * np.array(
-            calibration.sd_scale
-        )
+        sd = sd * np.array(calibration.sd_scale)
+        bias = calibration.usual_part(sd) * np.divide(calibration.bias, calibration.sd_scale)
+        return np.clip(mtf - pooled * bias, 0, 1), sd
 
     def described(self, **changes: object) -> "Model":
         return Model(self.name, self.description.model_copy(update=changes), self.parts)

@@ -15,7 +15,7 @@ _SHARPNESS_FRACTIONS = (0.12, 0.4)
 # A lone patch is read with caution, towards the typical lens, and averaging such readings keeps the bias.
 # The pattern needs less caution. Smaller cells follow the field more closely, which matters more in corners.
 _PATCHES_PER_CELL, _PATTERN_PATCHES_PER_CELL = 8, 3
-_CELL_COUNTS = (24, 150)
+_CELL_COUNTS = (2, 150)
 # Rings narrow outwards, where a field turns sharply. Their count is this share of the root of the cells'.
 _RING_POWER, _RING_SHARE = 1.5, 1.8
 _BLOCKS_ON_LONG_SIDE = 6
@@ -32,10 +32,14 @@ class Pools:
     sd: Array
 
 
+def sharpness_band(model: Model) -> Array:
+    fractions, (low, high) = np.array(model.description.nyquist_fractions), _SHARPNESS_FRACTIONS
+    return (low <= fractions) & (fractions <= high)
+
+
 def sharpness(values: Array, model: Model) -> Array:
     """Averages the last axis, which runs over the model's frequencies."""
-    fractions, (low, high) = np.array(model.description.nyquist_fractions), _SHARPNESS_FRACTIONS
-    return values[..., (low <= fractions) & (fractions <= high)].mean(-1)
+    return values[..., sharpness_band(model)].mean(-1)
 
 
 def read_singly(readings: PatchReadings, model: Model) -> tuple[Array, Array]:

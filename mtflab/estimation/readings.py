@@ -74,7 +74,9 @@ class PatchReadings:
 def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Model) -> PatchReadings:
     cutter, count = _Cutter(frame, channel, model.patch_format), math.prod(slots.shape)
     # The pattern's model has learnt that print is never black.
-    haze = 0.0 if model.description.pattern_only else haze_level(cutter.sparse_samples())
+    haze = (
+        0.0 if model.description.pattern_only else haze_level(*cutter.sparse_samples(), frame.shot.f_number)
+    )
 
     def read_some(start: int) -> PatchReadings:
         indices = np.arange(start, min(start + _SLOTS_AT_ONCE, count))
@@ -120,13 +122,13 @@ class _Cutter:
         self._black = black[np.ix_(rows, columns)].astype(np.float32)
         self._gain = 1 / (np.float32(frame.white) - self._black)
 
-    def sparse_samples(self) -> Array:
-        """Some of the channel's samples from the whole frame, on the scale of the windows."""
+    def sparse_samples(self) -> tuple[Array, int]:
+        """A grid of the channel's samples over the frame, on the scale of the windows, and its step."""
         step = 2 * max(min(self._pixels.shape) // (2 * _SAMPLES_ON_SHORT_SIDE), 1)
         rows, columns = (
             slice(_BORDER_PX + first, -_BORDER_PX, step) for first in (self._first_row, self._first_column)
         )
-        return (self._pixels[rows, columns] - self._black[0, 0]) * self._gain[0, 0]
+        return (self._pixels[rows, columns] - self._black[0, 0]) * self._gain[0, 0], step
 
     def view(self, cut: _Cut, haze: float) -> Array | None:
         """The patch's surroundings, mirrored where they pass the frame's border."""

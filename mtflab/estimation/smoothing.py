@@ -3,16 +3,15 @@
 import numpy as np
 
 from mtflab.core.arrays import Array
-from mtflab.estimation.pooling import Pools, blocks_of, cells_of, pool, sharpness
+from mtflab.estimation.pooling import Pools, blocks_of, cells_of, pool, sharpness, sharpness_band
+from mtflab.estimation.scene_gaps import SceneGaps
 from mtflab.estimation.survey import LEAST_PATCHES, FieldFit, Survey
 from mtflab.stats.bases import field_places
 from mtflab.stats.gaussian_process import GaussianProcess
 
-_LEAST_POOLS = 3
 _SOFT_POOL_SDS = 2.5
 _SOFT_RING_RATIO, _RING_WIDTH, _RING_QUANTILE = 0.45, 0.15, 0.85
 _REJECTION_ROUNDS = 4
-_USUAL_SCENES = 3  # what the calibration counts for, since a few scenes may agree by chance
 
 
 def smooth_field(survey: Survey, chosen: Array, has_depth: bool) -> FieldFit | None:
@@ -26,14 +25,6 @@ def smooth_field(survey: Survey, chosen: Array, has_depth: bool) -> FieldFit | N
         if found := smoother.fit(direction, chosen[:, direction], has_depth):
             planes[:, :, direction], used[:, direction] = found
     return FieldFit(planes[0], planes[1], planes[2], used) if used.any() else None
-
-
-def _scatter(gaps: Array, noise_sd: Array, usual_sd: Array) -> float:
-    """The variance between these scenes, over that between the pictures of the calibration."""
-    variances = usual_sd**2 + noise_sd**2
-    squares = (gaps - np.average(gaps, weights=1 / variances)) ** 2 / variances
-    # A scene that is far out has little weight in the pools either.
-    return (_USUAL_SCENES + np.minimum(squares, 9).sum()) / (_USUAL_SCENES + len(gaps) - 1)
 
 
 class _Smoother:
@@ -52,7 +43,7 @@ class _Smoother:
             chosen = chosen & np.isin(cells, pools.keys[self._in_focus(pools)])
         pooled = np.interp(cells, pools.keys, sharpness(pools.mtf, model))
         chosen = chosen & ~survey.far_softer(pooled[:, None])[:, direction]
-        if chosen.sum() < LEAST_PATCHES or len(np.unique(cells[chosen])) < _LEAST_POOLS:
+        if chosen.sum() < LEAST_PATCHES:
             return None
         pools = pool(survey.readings, cells, chosen, direction, weights, survey.geometry, model)
         return self._regress(pools, cells, chosen, direction, weights), chosen
@@ -85,28 +76,26 @@ class _Smoother:
         np.add.at(counts, (np.searchsorted(pools.keys, cells[chosen]), self._survey.scenes[chosen]), 1)
         shares = kernel @ (counts / counts.sum(1, keepdims=True))
         calibration = self._model.description.calibration
-        usual_sd = sharpness(np.median(pool_sd, 0) * calibration.scene_sd, self._model)
-        scatter = _scatter(*self._scene_gaps(process, values, chosen, direction, weights), usual_sd)
-        shared = np.square(calibration.shared_sd) + scatter * np.outer(
-            (shares**2).sum(1), np.square(calibration.scene_sd)
+        scene_sd = calibration.of_one_scene(pool_sd)
+        gaps = self._scene_gaps(process, pools, chosen, direction, weights)
+        band = sharpness_band(self._model)
+        scatter = gaps.scatter(band, np.median(scene_sd, 0)[band].mean())
+        # The bias was measured on finished pictures. Drawn scenes have none, and others have more.
+        shared = np.hypot(calibration.shared_sd, np.divide(calibration.bias, calibration.sd_scale) / 2)
+        of_scenes = np.sqrt(scatter * (shares**2).sum(1, keepdims=True)) * scene_sd
+        return np.array(
+            [value, sd_random, np.sqrt((shared * pool_sd) ** 2 + of_scenes**2 + gaps.depth_sd() ** 2)]
         )
-        # The bias was measured on a few finished pictures. Drawn scenes have none, and others have more.
-        shared += np.square(np.divide(calibration.bias, calibration.sd_scale) / 2)
-        return np.array([value, sd_random, np.sqrt(shared) * pool_sd])
 
     def _scene_gaps(
-        self, process: GaussianProcess, values: Array, chosen: Array, direction: int, weights: Array
-    ) -> tuple[Array, Array]:
-        """How much sharper than the field each scene reads, and the sd that its own noise gives that."""
+        self, process: GaussianProcess, cells: Pools, chosen: Array, direction: int, weights: Array
+    ) -> SceneGaps:
         survey = self._survey
-        cells = blocks_of(survey.readings, survey.slots)
-        keys = survey.scenes * (cells.max() + 1) + cells
-        pools = pool(survey.readings, keys, chosen, direction, weights, survey.geometry, self._model)
-        places, own, sd = self._summary(pools)
-        scenes = np.unique(pools.keys // (cells.max() + 1), return_inverse=True)[1]
-        precision = np.bincount(scenes, sd**-2)
-        gaps = own - process.predict(places)[0] @ values
-        return np.bincount(scenes, gaps * sd**-2) / precision, precision**-0.5
+        blocks = blocks_of(survey.readings, survey.slots)
+        keys = survey.scenes * (blocks.max() + 1) + blocks
+        own = pool(survey.readings, keys, chosen, direction, weights, survey.geometry, self._model)
+        field = process.predict(self._summary(own)[0])[0] @ cells.mtf
+        return SceneGaps(own.keys // (blocks.max() + 1), own.mtf - field, own.sd)
 
     def _summary(self, pools: Pools) -> tuple[Array, Array, Array]:
         values, sd = (sharpness(plane, self._model) for plane in (pools.mtf, pools.sd))

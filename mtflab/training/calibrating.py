@@ -20,7 +20,7 @@ _SETTLED_STEP = 200  # by then the windows of scenes and lenses are full
 
 
 class _Readings(NamedTuple):
-    mtf: Array  # (group, pool, direction, frequency)
+    mtf: Array  # (group and member, pool, direction, frequency)
     sd: Array  # as predicted
     errors: Array
 
@@ -45,12 +45,15 @@ def calibrate(
     bias = many.errors.mean((0, 1, 2)) / many.sd.mean((0, 1, 2))
     many, one = (some._replace(errors=some.errors - bias * some.sd) for some in (many, one))
     scale = _sd_of(many.errors / many.sd)
-    shared, with_scene = (_shared_sd(some) / scale for some in (many, one))
+    with_scene, without = (_shared_sd(some) / scale for some in (one, many))
+    # The model averages its members, and with them the errors that each has alone.
+    averaged = _Readings(*(plane.reshape(count, len(members), *plane.shape[1:]).mean(1) for plane in many))
     measured = {
         "bias": bias,
         "sd_scale": scale,
-        "shared_sd": shared,
-        "scene_sd": np.sqrt(np.maximum(with_scene**2 - shared**2, 0)),
+        "shared_sd": _shared_sd(averaged) / scale,
+        "scene_sd": np.sqrt(np.maximum(with_scene**2 - without**2, 0)),
+        "usual_sd": many.sd.mean((0, 1, 2)) * scale,
         "own_blur": _own_blur(members, pairs, stock, count) if held_out.photos else np.ones(len(scale)),
     }
     rounded = {name: tuple(np.round(values.astype(float), 3).tolist()) for name, values in measured.items()}

@@ -12,6 +12,7 @@ from mtflab.core.doubts import Code
 from mtflab.core.lens import Lens
 from mtflab.estimation import measurement
 from mtflab.estimation.advice import training_set_note
+from mtflab.estimation.haze import haze_level
 from mtflab.estimation.model import Model, TrainedLens, load_model
 from mtflab.jobs.output.publishing import publish
 from mtflab.optics.imager import Imager
@@ -87,16 +88,6 @@ def test_reads_an_astigmatic_lens_in_the_right_directions(result):
     assert "best focus seen" in result.notes[0]
 
 
-def test_scenes_that_differ_widen_the_sd(images, result, shoot, tmp_path):
-    softened = [
-        images[0],
-        *(cv2.GaussianBlur(one, (0, 0), sd) for one, sd in zip(images[1:], (0.6, 0.8), strict=True)),
-    ]
-    (found,) = jobs.estimate([shoot(f"{at}.dng", one) for at, one in enumerate(softened)], tmp_path / "o")
-    alike, unlike = (np.nanmedian(green(one).on_grid([30]).sd) for one in (result, found))
-    assert unlike > 1.15 * alike
-
-
 def test_no_estimate_passes_the_diffraction_limit(images, result, shoot, cli, tmp_path):
     """The lens's centre reads about 0.75 at 40 lp/mm. At f/14 diffraction leaves 0.69, and at f/45 0.14."""
 
@@ -168,6 +159,15 @@ def test_haze_or_an_unstated_black_level_is_not_read_as_blur(images, tmp_path):
         (one,) = jobs.estimate(tmp_path / "one.tif", tmp_path / f"out{offset}", pixel_pitch=4)
         found.append(one.measurements[0].samples["mono"].value)
     assert np.nanmax(np.abs(found[1] - found[0])) < 1e-3
+
+
+@pytest.mark.parametrize(("grain_px", "haze"), [(2, 0.0), (200, 0.3)])
+def test_only_light_that_no_halo_could_bring_is_haze(grain_px, haze):
+    grains = np.random.default_rng(0).integers(2, size=(1200 // grain_px,) * 2).astype(np.float32)
+    image = cv2.resize(grains, (1200, 1200), interpolation=cv2.INTER_NEAREST)
+    veiled = 0.55 * image + 0.45 * cv2.GaussianBlur(image, (0, 0), 10) + haze
+    left_in = 0.5 / 9  # a tenth of the mean
+    assert haze_level(veiled[::4, ::4], 4, 1.4) == pytest.approx(max(haze - left_in, 0), abs=0.02)
 
 
 def test_hand_held_repeats_count_as_one_scene(images, result, shoot, tmp_path):

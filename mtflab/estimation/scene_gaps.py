@@ -1,0 +1,37 @@
+"""What the photographs' disagreement with a fitted field says about its error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtflab.core.arrays import Array
+
+_USUAL_SCENES = 3  # what the calibration counts for, since a few scenes may agree by chance
+_MOST_SDS = 3  # a scene that lies farther out has little weight in the pools either
+
+
+@dataclass(frozen=True)
+class SceneGaps:
+    """One row for each block of each scene."""
+
+    scene: Array
+    gaps: Array  # (block, frequency): its own reading less the field there
+    sd: Array
+
+    def scatter(self, band: Array, usual_sd: float) -> float:
+        """The variance between these scenes in a `band` of frequencies, over that of the calibration's."""
+        scenes = np.unique(self.scene, return_inverse=True)[1]
+        weights = self.sd[:, band].mean(1) ** -2
+        precision = np.bincount(scenes, weights)
+        means = np.bincount(scenes, self.gaps[:, band].mean(1) * weights) / precision
+        variances = usual_sd**2 + 1 / precision
+        squares = (means - np.average(means, weights=1 / variances)) ** 2 / variances
+        return (_USUAL_SCENES + np.minimum(squares, _MOST_SDS**2).sum()) / (_USUAL_SCENES + len(means) - 1)
+
+    def depth_sd(self) -> Array:
+        """For each frequency, how far most blocks lie below the field, beyond their own sd.
+
+        Little is then in best focus, and the pools read lower than that by about as much.
+        """
+        lack = np.minimum(np.median(self.gaps, 0), 0)
+        return np.sqrt(np.maximum(lack**2 - np.median(self.sd, 0) ** 2, 0))
