@@ -45,14 +45,13 @@ def calibrate(
     bias = many.errors.mean((0, 1, 2)) / many.sd.mean((0, 1, 2))
     many, one = (some._replace(errors=some.errors - bias * some.sd) for some in (many, one))
     scale = _sd_of(many.errors / many.sd)
-    with_scene, without = (_shared_sd(some) / scale for some in (one, many))
-    # The model averages its members, and with them the errors that each has alone.
-    averaged = _Readings(*(plane.reshape(count, len(members), *plane.shape[1:]).mean(1) for plane in many))
+    # Averaging the members gets no credit: they learnt the same lenses, so they misread a new kind alike.
+    shared, with_scene = (_shared_sd(some) / scale for some in (many, one))
     measured = {
         "bias": bias,
         "sd_scale": scale,
-        "shared_sd": _shared_sd(averaged) / scale,
-        "scene_sd": np.sqrt(np.maximum(with_scene**2 - without**2, 0)),
+        "shared_sd": shared,
+        "scene_sd": np.sqrt(np.maximum(with_scene**2 - shared**2, 0)),
         "usual_sd": many.sd.mean((0, 1, 2)) * scale,
         "own_blur": _own_blur(members, pairs, stock, count) if held_out.photos else np.ones(len(scale)),
     }
