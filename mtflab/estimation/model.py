@@ -96,7 +96,9 @@ class Model:
         trunk, batches = self._network(TRUNK), []
         for start in range(0, len(patches), _PATCHES_AT_ONCE):
             for name, values in zip(Inputs._fields, (patches, conditions), strict=True):
-                trunk.setInput(np.asarray(values[start : start + _PATCHES_AT_ONCE], np.float32), name)
+                some = np.asarray(values[start : start + _PATCHES_AT_ONCE], np.float32)
+                # OpenCV 4 would take a third axis for colour.
+                trunk.setInput(cv2.Mat(some, wrap_channels=False), name)
             batches.append(trunk.forward().copy())
         return np.concatenate(batches)
 
