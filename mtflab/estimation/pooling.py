@@ -70,8 +70,8 @@ def cells_of(readings: PatchReadings, chosen: Array, slots: Slots, geometry: Geo
     A lens changes fastest along the radius, and a pool of unlike blurs reads as its sharpest.
     """
     # Overlapping patches count by their area.
-    areas = np.bincount(readings.slot, chosen, np.prod(slots.shape))
-    areas *= min(slots.stride_px / model.patch_format.size_px, 1) ** 2
+    area = min(slots.stride_px / model.patch_format.size_px, 1) ** 2
+    areas = area * np.bincount(readings.slot, chosen, np.prod(slots.shape))
     least = _PATTERN_PATCHES_PER_CELL if model.description.pattern_only else _PATCHES_PER_CELL
     count = np.clip(areas.sum() / least, *_CELL_COUNTS)
     places = field_places(geometry, *(axis.ravel() for axis in np.meshgrid(slots.x_px, slots.y_px)))[0]
