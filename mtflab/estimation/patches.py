@@ -45,10 +45,6 @@ class Inputs(NamedTuple):
     patches: Array  # (patch, 1, row, column), or strips as (patch, edge, feature)
     conditions: Array  # (patch, condition)
 
-    @classmethod
-    def joined(cls, parts: Sequence["Inputs"]) -> "Inputs":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
 
 @dataclass(frozen=True)
 class PatchFormat:

@@ -37,16 +37,20 @@ class _Smoother:
         if chosen.sum() < LEAST_PATCHES:
             return None
         cells = cells_of(survey.readings, chosen, survey.slots, survey.geometry, model)
-        weights = (survey.single[:, direction] / survey.single_sd[:, direction]) ** 2
-        pools = pool(survey.readings, cells, chosen, direction, weights, survey.geometry, model)
+        pools = self._pool(cells, chosen, direction)
         if has_depth:
             chosen = chosen & np.isin(cells, pools.keys[self._in_focus(pools)])
         pooled = np.interp(cells, pools.keys, sharpness(pools.mtf, model))
         chosen = chosen & ~survey.far_softer(pooled[:, None])[:, direction]
         if chosen.sum() < LEAST_PATCHES:
             return None
-        pools = pool(survey.readings, cells, chosen, direction, weights, survey.geometry, model)
-        return self._regress(pools, cells, chosen, direction, weights), chosen
+        pools = self._pool(cells, chosen, direction)
+        return self._regress(pools, cells, chosen, direction), chosen
+
+    def _pool(self, keys: Array, chosen: Array, direction: int) -> Pools:
+        survey = self._survey
+        weights = (survey.single[:, direction] / survey.single_sd[:, direction]) ** 2
+        return pool(survey.readings, keys, chosen, direction, weights, survey.geometry, self._model)
 
     def _in_focus(self, pools: Pools) -> Array:
         """Drops pools far softer than others at their radius, then those that dent a smooth field."""
@@ -61,7 +65,7 @@ class _Smoother:
             kept[kept] = misses > -_SOFT_POOL_SDS * miss_sd
         return kept
 
-    def _regress(self, pools: Pools, cells: Array, chosen: Array, direction: int, weights: Array) -> Array:
+    def _regress(self, pools: Pools, cells: Array, chosen: Array, direction: int) -> Array:
         places, values, sd = self._summary(pools)
         process = GaussianProcess.fit(places, values, sd)
         smoothing, node_sd = process.predict(self._nodes)
@@ -77,7 +81,7 @@ class _Smoother:
         shares = kernel @ (counts / counts.sum(1, keepdims=True))
         calibration = self._model.description.calibration
         scene_sd = calibration.of_one_scene(pool_sd)
-        gaps = self._scene_gaps(process, pools, chosen, direction, weights)
+        gaps = self._scene_gaps(process, pools, chosen, direction)
         band = sharpness_band(self._model)
         scatter = gaps.scatter(band, np.median(scene_sd, 0)[band].mean())
         # The bias was measured on finished pictures. Drawn scenes have none, and others have more.
@@ -87,13 +91,11 @@ class _Smoother:
             [value, sd_random, np.sqrt((shared * pool_sd) ** 2 + of_scenes**2 + gaps.depth_sd() ** 2)]
         )
 
-    def _scene_gaps(
-        self, process: GaussianProcess, cells: Pools, chosen: Array, direction: int, weights: Array
-    ) -> SceneGaps:
+    def _scene_gaps(self, process: GaussianProcess, cells: Pools, chosen: Array, direction: int) -> SceneGaps:
         survey = self._survey
         blocks = blocks_of(survey.readings, survey.slots)
         keys = survey.scenes * (blocks.max() + 1) + blocks
-        own = pool(survey.readings, keys, chosen, direction, weights, survey.geometry, self._model)
+        own = self._pool(keys, chosen, direction)
         field = process.predict(self._summary(own)[0])[0] @ cells.mtf
         return SceneGaps(own.keys // (blocks.max() + 1), own.mtf - field, own.sd)
 

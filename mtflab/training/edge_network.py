@@ -13,7 +13,7 @@ from mtflab.estimation.edge_strips import EDGES_PER_PATCH, SECTOR_COUNT, STRIP_S
 from mtflab.training.formats import COMPACT_FRACTIONS, EDGES_FORMAT
 from mtflab.training.network import Network, head_blocks, reading_layer, readings
 
-_MEMBER_COUNT = 3
+MEMBER_COUNT = 3
 # A wider trunk knows its photographs sooner, and reads others no better.
 _WIDTH, _HEAD_WIDTH, _DEPTH = 64, 128, 3
 _POOLS, _POOL_FEATURES = 8, 5
@@ -99,7 +99,7 @@ class EdgeNetwork(Network):
 
     def __init__(self, members: Sequence[tuple[nn.Module, nn.Module]] = ()) -> None:
         super().__init__()
-        trunks, heads = zip(*(members or [(_Trunk(), _Head()) for _ in range(_MEMBER_COUNT)]), strict=True)
+        trunks, heads = zip(*(members or [(_Trunk(), _Head()) for _ in range(MEMBER_COUNT)]), strict=True)
         self.trunk, self.head = _Trunks(trunks), _Heads(heads)
 
     def members(self) -> list[Network]:

@@ -19,7 +19,6 @@ from mtflab.estimation.model import (
     SdCalibration,
     TrainedLens,
 )
-from mtflab.estimation.patches import Inputs
 from mtflab.training.network import Network
 from mtflab.training.recipes import RECIPES
 from mtflab.training.trainer import npz_bytes
@@ -38,9 +37,8 @@ def export_model(
     # Half precision costs the figures nothing, and halves the file.
     halves = {name: value.half() for name, value in network.state_dict().items()}
     network.load_state_dict(halves)
-    ones, blank = (1.0,) * len(network.nyquist_fractions), network.patch_format.blank()
-    pair = Inputs.joined([blank, blank])._asdict()
-    example = {name: torch.from_numpy(part).float() for name, part in pair.items()}
+    ones, blank = (1.0,) * len(network.nyquist_fractions), network.patch_format.blank()._asdict()
+    example = {name: torch.from_numpy(part.repeat(2, 0)).float() for name, part in blank.items()}
     outputs = ["mtf", "sd", *["faults"] * network.tells_faults]
     parts = {
         TRUNK: _onnx_bytes(network.trunk, example, ["evidence"]),

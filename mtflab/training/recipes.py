@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mtflab.training.compact_network import CompactNetwork
-from mtflab.training.edge_network import EdgeNetwork
+from mtflab.training.edge_network import MEMBER_COUNT, EdgeNetwork
 from mtflab.training.muon import Muon
 from mtflab.training.network import Network
 from mtflab.training.paper_network import PaperNetwork
@@ -143,8 +143,8 @@ class EdgesRecipe(CompactRecipe):
         return 3e-3 * min((step + 1) / 30, 1, (1 - step / steps) / 0.75)
 
     def batch(self, step: int, steps: int) -> tuple[int, int]:
-        """Each member sees two thirds of a group."""
-        return 2, self.largest_group * 3 // 2
+        """Each member sees a group without its own fold."""
+        return 2, self.largest_group * MEMBER_COUNT // (MEMBER_COUNT - 1)
 
     def loss(self, network: Network, evidence: Tensor, labels: GroupLabels) -> Tensor:
         halves = network.head(evidence.unflatten(1, (2, -1)).sum(2).flatten(0, 1))[0].unflatten(0, (-1, 2))
