@@ -71,7 +71,7 @@ class Studies:
         errors, sds, accepted = [], [], []
         for _ in range(BLUR_COUNT):
             table = two_gaussians(rng) * blurs.sensor_blur(SENSOR, 0)
-            window, view = tiles.blurred(scene, table, 0, rng, mirrored=False)
+            window, view = tiles.blurred(scene, blurs.Turned(table, 0), rng, mirrored=False)
             window = window + rng.normal(0, noise_sd, window.shape).astype(np.float32)
             mtf, sd = model.read(
                 model.evidence(*model.patch_format.prepare([Cutout(window, 0, view)], SitePattern.QUINCUNX))

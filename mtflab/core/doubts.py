@@ -353,6 +353,13 @@ class Code(enum.StrEnum):
         "focus, shake or a soft subject. The figures are lower bounds.",
         "Shoot {needed} or more different scenes, focusing afresh on each.",
     )
+    UNEVEN_FOCUS = (
+        "uneven-focus",
+        Effect.READS_LOW,
+        "The photographs{at} are much sharper in some parts than in others, so little of them is in best "
+        "focus. The figures are lower bounds.",
+        "Shoot flat or distant scenes.",
+    )
     SMOOTHED_NOISE = (
         "smoothed-noise",
         Effect.READS_LOW,

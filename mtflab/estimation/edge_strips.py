@@ -16,6 +16,7 @@ SECTOR_COUNT = 5  # between the radius and its perpendicular. A strip ends with 
 _BEARINGS, _EDGES_PER_BEARING = 3, 8  # so that a lens's softer direction has its share of the edges
 EDGES_PER_PATCH = _BEARINGS * _EDGES_PER_BEARING
 STRIP_SIZE = 132
+OUTWARDS_AT = STRIP_SIZE - SECTOR_COUNT - 2  # the cosine between a strip's normal and the radius
 _INSET_PX = 14  # the reach of the widest grid that is read from the patch itself
 _PEAK_WINDOW = np.ones((7, 7), np.uint8)
 _LEAST_POWER = 1e-8

@@ -15,16 +15,18 @@ from mtflab.core.progress import SILENT, Progress
 from mtflab.defocus.focus_plane import FocusPlane
 from mtflab.estimation import advice
 from mtflab.estimation.agreement import agreeing_scenes, central_faults, shortfall
+from mtflab.estimation.haze import hidden_halo_sd
 from mtflab.estimation.model import Model
 from mtflab.estimation.options import EstimateOptions
 from mtflab.estimation.own_edges import disagreement_sd
 from mtflab.estimation.photographs import PhotoReader
+from mtflab.estimation.pooling import sharpness
 from mtflab.estimation.readings import Slots
 from mtflab.estimation.smoothing import smooth_field
 from mtflab.estimation.soft_frames import FrameReview, review_frames
 from mtflab.estimation.survey import FieldFit, Survey
 from mtflab.frames.frame import FrameInfo
-from mtflab.results.budget import assembled
+from mtflab.results.budget import assembled, widened
 from mtflab.results.mtf import Flag, MtfField, MtfSamples, field_frequencies
 from mtflab.results.result import FrameUse, Measurement
 from mtflab.results.terms import Term
@@ -71,9 +73,12 @@ def estimate_setting(
         raise InputError(advice.nothing_usable(samples[main].flags))
     agreeing = agreeing_scenes(*fits[main])
     evident, possible = advice.check_focus(fields[main]), advice.check_faults(central_faults(*fits[main]))
-    # The pattern is a target, which is focused on with care and is never soft.
-    lacking = 0.0 if model.description.pattern_only else shortfall(*fits[main], frames[0].shot.f_number)
-    doubts += evident or possible or advice.check_scenes(lacking, agreeing)
+    doubts += evident or possible
+    # The pattern is a flat target, which is focused on with care and is never soft.
+    if not model.description.pattern_only:
+        lacking = shortfall(*fits[main], frames[0].shot.f_number)
+        doubts += [] if evident or possible else advice.check_scenes(lacking, agreeing)
+        doubts += advice.check_depth(float(np.nanmean(sharpness(fits[main][1].depth_scatter, model))))
 
     flags = samples[main].flags.reshape(len(read), -1)
     uses = [
@@ -148,7 +153,10 @@ def _field(survey: Survey, fit: FieldFit, edges_sd: Array, charted: Array) -> Mt
         {term: _at_frequencies(sd, 0, frequencies, survey) for term, sd in sds.items()},
         _MOST_SD,
     )
-    return field if np.isfinite(field.value).any() else None
+    if not np.isfinite(field.value).any():
+        return None
+    possible_halo = float(np.median(survey.readings.possible_halo[fit.used.any(1)]))
+    return widened(field, Term.SUBJECT, hidden_halo_sd(field.value, possible_halo), most_sd=np.inf)
 
 
 def _at_frequencies(values: Array, at_zero: float, wanted_lp_mm: Array, survey: Survey) -> Array:

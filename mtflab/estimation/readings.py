@@ -11,7 +11,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
-from mtflab.estimation.haze import haze_level
+from mtflab.estimation.haze import Veil, find_veil
 from mtflab.estimation.model import Model
 from mtflab.estimation.patches import Cutout, PatchFormat, SitePattern, halved
 from mtflab.estimation.screening import Screening, screen
@@ -65,6 +65,7 @@ class PatchReadings:
     flags: Array
     directions: Array  # (patch, direction): whether it has detail to judge that direction by
     evidence: Array  # (patch, feature); zero if screened out
+    possible_halo: Array  # of its photograph's `Veil`
 
     @classmethod
     def joined(cls, parts: Sequence["PatchReadings"]) -> "PatchReadings":
@@ -74,8 +75,8 @@ class PatchReadings:
 def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Model) -> PatchReadings:
     cutter, count = _Cutter(frame, channel, model.patch_format), math.prod(slots.shape)
     # The pattern's model has learnt that print is never black.
-    haze = (
-        0.0 if model.description.pattern_only else haze_level(*cutter.sparse_samples(), frame.shot.f_number)
+    haze, halo = (
+        Veil() if model.description.pattern_only else find_veil(*cutter.sparse_samples(), frame.shot.f_number)
     )
 
     def read_some(start: int) -> PatchReadings:
@@ -92,7 +93,8 @@ def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Mo
             evidence[flags == 0] = model.evidence(*model.patch_format.prepare(usable, cutter.sampling))
         x_px, y_px = np.array([(cut.x_px, cut.y_px) for cut in cuts], float).T
         directions = np.array([cut.screening.directions for cut in cuts])
-        return PatchReadings(np.full(len(cuts), photo), indices, x_px, y_px, flags, directions, evidence)
+        photos, halos = np.full(len(cuts), photo), np.full(len(cuts), halo)
+        return PatchReadings(photos, indices, x_px, y_px, flags, directions, evidence, halos)
 
     return PatchReadings.joined(list(map_ahead(read_some, range(0, count, _SLOTS_AT_ONCE))))
 

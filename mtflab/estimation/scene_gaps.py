@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from mtflab.core.arrays import Array
 
@@ -28,10 +29,14 @@ class SceneGaps:
         squares = (means - np.average(means, weights=1 / variances)) ** 2 / variances
         return (_USUAL_SCENES + np.minimum(squares, _MOST_SDS**2).sum()) / (_USUAL_SCENES + len(means) - 1)
 
-    def depth_sd(self) -> Array:
-        """For each frequency, how far most blocks lie below the field, beyond their own sd.
+    def depth_scatter(self) -> Array:
+        """For each frequency, the sd between blocks of one scene, beyond what their own sd explains.
 
-        Little is then in best focus, and the pools read lower than that by about as much.
+        The field holds what the lens does from place to place, so what is left is the scene's depth.
         """
-        lack = np.minimum(np.median(self.gaps, 0), 0)
-        return np.sqrt(np.maximum(lack**2 - np.median(self.sd, 0) ** 2, 0))
+        scenes, weights = np.unique(self.scene, return_inverse=True)[1], self.sd**-2
+        sums = np.zeros((scenes.max() + 1, 2, self.gaps.shape[1]))
+        np.add.at(sums, scenes, np.stack([self.gaps * weights, weights], 1))
+        within = self.gaps - (sums[:, 0] / sums[:, 1])[scenes]
+        low, high = np.quantile(within, ndtr([-1, 1]), axis=0)
+        return np.sqrt(np.maximum(((high - low) / 2) ** 2 - np.median(self.sd, 0) ** 2, 0))

@@ -12,6 +12,7 @@ from mtflab.stats.gaussian_process import GaussianProcess
 _SOFT_POOL_SDS = 2.5
 _SOFT_RING_RATIO, _RING_WIDTH, _RING_QUANTILE = 0.45, 0.15, 0.85
 _REJECTION_ROUNDS = 4
+_DEPTH_LOSS = 0.7  # how far simulated scenes with depth read below best focus, over their depth scatter
 
 
 def smooth_field(survey: Survey, chosen: Array, has_depth: bool) -> FieldFit | None:
@@ -19,12 +20,12 @@ def smooth_field(survey: Survey, chosen: Array, has_depth: bool) -> FieldFit | N
 
     With depth, a soft part of the field may be the scene's doing. Without, it is the lens's.
     """
-    planes = np.full((3, len(survey.nodes), *survey.singles[0].shape[1:]), np.nan)
+    planes = np.full((4, len(survey.nodes), *survey.singles[0].shape[1:]), np.nan)
     used, smoother = np.zeros_like(chosen), _Smoother(survey)
     for direction in range(2):
         if found := smoother.fit(direction, chosen[:, direction], has_depth):
             planes[:, :, direction], used[:, direction] = found
-    return FieldFit(planes[0], planes[1], planes[2], used) if used.any() else None
+    return FieldFit(planes[0], planes[1], planes[2], planes[3], used) if used.any() else None
 
 
 class _Smoother:
@@ -32,7 +33,7 @@ class _Smoother:
         self._survey, self._model, self._nodes = survey, survey.model, survey.nodes
 
     def fit(self, direction: int, chosen: Array, has_depth: bool) -> tuple[Array, Array] | None:
-        """The value and its two sd, and the patches that were used."""
+        """The planes of a `FieldFit`, and the patches that were used."""
         survey, model = self._survey, self._model
         if chosen.sum() < LEAST_PATCHES:
             return None
@@ -87,9 +88,9 @@ class _Smoother:
         # The bias was measured on finished pictures. Drawn scenes have none, and others have more.
         shared = np.hypot(calibration.shared_sd, np.divide(calibration.bias, calibration.sd_scale) / 2)
         of_scenes = np.sqrt(scatter * (shares**2).sum(1, keepdims=True)) * scene_sd
-        return np.array(
-            [value, sd_random, np.sqrt((shared * pool_sd) ** 2 + of_scenes**2 + gaps.depth_sd() ** 2)]
-        )
+        depth = np.broadcast_to(gaps.depth_scatter(), value.shape)
+        sd_shared = np.sqrt((shared * pool_sd) ** 2 + of_scenes**2 + (_DEPTH_LOSS * depth) ** 2)
+        return np.array([value, sd_random, sd_shared, depth])
 
     def _scene_gaps(self, process: GaussianProcess, cells: Pools, chosen: Array, direction: int) -> SceneGaps:
         survey = self._survey

@@ -26,6 +26,7 @@ class FieldFit:
     value: Array
     sd_random: Array
     sd_shared: Array
+    depth_scatter: Array  # as `SceneGaps` gives it
     used: Array  # (patch, direction)
 
 

@@ -61,7 +61,7 @@ def train(
     architecture : str, optional
         `edges`, which is the default, `compact` or `paper`.
     steps : int, optional
-        By default 10,000 for `edges` and 30,000 for the others, or 2,000 to fine-tune.
+        By default 20,000 for `edges` and 30,000 for the others, or 2,000 to fine-tune.
     seed : int
         Fixes the first weights and every example.
     resume : bool

@@ -71,7 +71,7 @@ class Term(enum.StrEnum):
     )
     SUBJECT = (
         "subject",
-        "How crisp the subjects of training were",
+        "How crisp the subjects of training were, and a halo that an even texture may hide",
         "Measure the lens on the panel or a chart.",
     )
     EDGES = (

@@ -4,6 +4,7 @@ A table is complex (angle, radius). Angle 0 is the outward radius of the field; 
 """
 
 import itertools
+from dataclasses import dataclass, field
 from functools import cache
 
 import cv2
@@ -28,15 +29,16 @@ def gaussian(along_px: float, across_px: float) -> Array:
     return np.exp(-np.minimum(exponent, 20))
 
 
-def sharpening(sd_px: float, log_gain: float) -> Array:
-    """Of detail finer than a Gaussian of `sd_px`. A negative `log_gain` softens."""
-    return np.exp(np.float32(log_gain) * (1 - np.exp(-np.minimum(2 * (np.pi * sd_px * _RADII) ** 2, 20))))
+def halo(along_px: float, across_px: float, tail: float, drift_px: float = 0, turn_deg: float = 0) -> Array:
+    """A variance-gamma skirt, whose light drifts as it spreads. The lower `tail`, the farther both reach.
 
-
-def halo(along_px: float, across_px: float, tail: float, outwards_px: float) -> Array:
-    """A wide skirt, displaced along the radius. The lower `tail`, the farther it spreads."""
-    squared = (2 * np.pi) ** 2 * ((along_px * _ALONG) ** 2 + (across_px * _ACROSS) ** 2)
-    return (1 + squared / (2 * tail)) ** -tail * phasors(_ALONG * outwards_px)
+    Its axis is turned from the radius both ways, which makes a pair of wings.
+    """
+    angles = _ANGLES - np.float32(np.radians(turn_deg))
+    along, across = (2 * np.pi * _RADII * part(angles) for part in (np.cos, np.sin))
+    spread = ((along_px * along) ** 2 + (across_px * across) ** 2) / 2
+    wing = (1 + (spread + 1j * drift_px * along) / tail) ** -tail
+    return (wing + np.roll(wing[::-1], 1, axis=0)) / 2
 
 
 def table_from_otf(otf: Array, oversampling: int, radial_deg: float) -> Array:
@@ -110,10 +112,21 @@ def table_mtf(table: Array, cycles_per_px: Array) -> Array:
     return np.array([np.interp(cycles_per_px, _RADII, ray) for ray in rays], np.float32)
 
 
-def otf_on_grid(table: Array, size_px: int, samples: int, radial_deg: float) -> Array:
-    """In the layout of `rfft2`, with the radius turned to `radial_deg` from +x towards +y."""
-    columns, rows = _polar_places(size_px, samples)
-    return _look_up(table, columns, rows - np.float32(radial_deg / 360 * _ANGLE_COUNT), cv2.BORDER_WRAP)
+@dataclass(frozen=True)
+class Turned:
+    """A table with its radius at `radial_deg` from +x towards +y."""
+
+    table: Array
+    radial_deg: float
+    _grids: dict[tuple[int, int], Array] = field(default_factory=dict, repr=False)
+
+    def on_grid(self, size_px: int, samples: int) -> Array:
+        """In the layout of `rfft2`."""
+        if (size_px, samples) not in self._grids:
+            columns, rows = _polar_places(size_px, samples)
+            rows = rows - np.float32(self.radial_deg / 360 * _ANGLE_COUNT)
+            self._grids[size_px, samples] = _look_up(self.table, columns, rows, cv2.BORDER_WRAP)
+        return self._grids[size_px, samples]
 
 
 @cache

@@ -43,7 +43,10 @@ def calibrate(
 
     many, one = see(_GROUP), see(1)
     bias = many.errors.mean((0, 1, 2)) / many.sd.mean((0, 1, 2))
-    many, one = (some._replace(errors=some.errors - bias * some.sd) for some in (many, one))
+    usual_sd = many.sd.mean((0, 1, 2))
+    many, one = (
+        some._replace(errors=some.errors - bias * np.minimum(some.sd, usual_sd)) for some in (many, one)
+    )
     scale = _sd_of(many.errors / many.sd)
     # Averaging the members gets no credit: they learnt the same lenses, so they misread a new kind alike.
     shared, with_scene = (_shared_sd(some) / scale for some in (many, one))
@@ -52,7 +55,7 @@ def calibrate(
         "sd_scale": scale,
         "shared_sd": shared,
         "scene_sd": np.sqrt(np.maximum(with_scene**2 - shared**2, 0)),
-        "usual_sd": many.sd.mean((0, 1, 2)) * scale,
+        "usual_sd": usual_sd * scale,
         "own_blur": _own_blur(members, pairs, stock, count) if held_out.photos else np.ones(len(scale)),
     }
     rounded = {name: tuple(np.round(values.astype(float), 3).tolist()) for name, values in measured.items()}

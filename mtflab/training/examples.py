@@ -51,7 +51,7 @@ def training_patches(
                 scene = _random_scene(paths, rng)
             table = tables[rng.integers(len(tables))]
             angle_deg, light = rng.uniform(0, 45), Light.random(log_uniform(rng, 100, 1600), rng)
-            window = camera.read_out(tiles.blurred(scene, table, angle_deg, rng)[0], light, rng)
+            window = camera.read_out(tiles.blurred(scene, blurs.Turned(table, angle_deg), rng)[0], light, rng)
             patches[index] = PAPER_FORMAT.prepare([Cutout(window, angle_deg)], camera.sampling).patches[0, 0]
             mtf[index] = blurs.table_mtf(table, cycles_per_px)
             advance(1)

@@ -140,18 +140,16 @@ class Tiles:
         self.tile_px = 32 * -(-(patch_format.window_px + 2 * _MARGIN_PX) // 32)
 
     def blurred(
-        self, scene: Scene, blur: Array, radial_deg: float, rng: np.random.Generator, mirrored: bool = True
+        self, scene: Scene, blur: blurs.Turned, rng: np.random.Generator, mirrored: bool = True
     ) -> tuple[Array, Array | None]:
         """(window, coarse view) of a random part of `scene`."""
         tile, surroundings = self._cut(scene, rng, mirrored)
-        window = self.blur_tile(Scene(tile, scene.drawn), blur, radial_deg)
+        window = self.blur_tile(Scene(tile, scene.drawn), blur)
         # The tile's blur is periodic, so it brings a halo's light from the wrong side. The coarse copy knows
         # what truly lies around, and the difference of its two blurs is the correction.
         inside = slice(_SURROUND, -_SURROUND)
         whole, periodic = (
-            fft.irfft2(
-                fft.rfft2(one) * blurs.otf_on_grid(blur, COARSE_STEP_PX * len(one), len(one), radial_deg)
-            )
+            fft.irfft2(fft.rfft2(one) * blur.on_grid(COARSE_STEP_PX * len(one), len(one)))
             for one in (surroundings, surroundings[inside, inside])
         )
         missing = cv2.resize(whole[inside, inside] - periodic, (self.tile_px,) * 2)
@@ -161,11 +159,11 @@ class Tiles:
         rim = (len(whole) - self.format.view_px // COARSE_STEP_PX) // 2
         return window, halved(whole[rim:-rim, rim:-rim])
 
-    def blur_tile(self, scene: Scene, blur: Array, radial_deg: float) -> Array:
+    def blur_tile(self, scene: Scene, blur: blurs.Turned) -> Array:
         """The middle of a scene of `tile_px` a side, at one sample per pixel."""
         fine, tile = scene.oversampling, scene.plane
         spectrum = fft.rfft2(tile)
-        spectrum *= blurs.otf_on_grid(blur, self.tile_px, len(tile), radial_deg)
+        spectrum *= blur.on_grid(self.tile_px, len(tile))
         if scene.drawn:
             spectrum *= _unblur_samples(len(tile))
         inside = slice(_MARGIN_PX * fine, (_MARGIN_PX + self.format.window_px) * fine, fine)

@@ -16,6 +16,7 @@ from mtflab.optics.imager import Imager
 from mtflab.optics.random_lens import random_lens
 from mtflab.optics.sensor import SensorModel
 from mtflab.training import blurs
+from mtflab.training.halos import random_halos
 
 # In corner distances. They close up outwards, since a real field turns sharply in its last tenth.
 HEIGHTS = np.array([0, 0.22, 0.42, 0.58, 0.72, 0.83, 0.92, 1.0])
@@ -64,14 +65,14 @@ def random_field(designs: Sequence[Path], rng: np.random.Generator) -> LensField
         return _two_gaussian_field(rng)
     # Small pixels often come with small lenses, whose aberrations are smaller too.
     size = min(pitch_um / _USUAL_PITCH_UM, 1) ** rng.uniform(0, 1.3)
-    is_traced = bool(designs) and rng.random() < 0.6
+    is_traced = bool(designs) and rng.random() < 0.65
     lens = (
         _design(designs[int(rng.integers(len(designs)))], size, rng) if is_traced else _model_lens(size, rng)
     )
     if rng.random() < 0.45:
         lens = replace(lens, **_faults(lens.open_f_number, size * log_uniform(rng, 0.3, 4), rng))
     stops = (
-        0.0 if rng.random() < 0.6 else rng.random() ** 1.5 * 2 * np.log2(16 * size / lens.open_f_number + 1)
+        0.0 if rng.random() < 0.65 else rng.random() ** 1.5 * 2 * np.log2(16 * size / lens.open_f_number + 1)
     )
     sensor = SensorModel(pitch_um=pitch_um, aperture_fraction=0)
     imager = Imager(lens, sensor, lens.open_f_number * 2 ** (stops / 2))
@@ -145,7 +146,7 @@ def _two_gaussian_field(rng: np.random.Generator) -> LensField:
 class VariedLens:
     """A field that is changed at random, since tracing one costs as much as hundreds of patches.
 
-    It may be mixed with `other`, magnified, warped along its radius, stretched, and given a halo.
+    It may be mixed with `other`, magnified, warped along its radius, stretched, and given halos.
     """
 
     def __init__(self, field: LensField, other: LensField, rng: np.random.Generator) -> None:
@@ -158,10 +159,8 @@ class VariedLens:
         self._mixed_share = 0.0 if other.has_sensor else sometimes(0.15, lambda: rng.uniform(0.1, 0.5), 0)
         self._magnification = sometimes(0.8, lambda: log_uniform(rng, 0.8, 1.3), 1)
         self._warp = sometimes(0.5, lambda: log_uniform(rng, 0.7, 1.4), 1)
-        self._corner_stretch = sometimes(0.3, lambda: np.exp(rng.normal(0, 0.25)), 1)
-        self._halo_share = sometimes(0.22, lambda: rng.uniform(0, 0.45) * rng.random() ** 0.5, 0)
-        self._halo_in_centre, self._halo_px = rng.random() ** 2, log_uniform(rng, 2, 28)
-        self._halo_shape = (rng.normal(0, 0.9), rng.uniform(1, 4), rng.normal(0, 0.4))
+        self._corner_stretch = sometimes(0.4, lambda: np.exp(rng.normal(0, 0.25)), 1)
+        self._halos = random_halos(rng) if may_change else []
         self.has_sensor = field.has_sensor
 
     def at(self, height: float, azimuth_deg: float) -> Array:
@@ -179,11 +178,4 @@ class VariedLens:
             table = blurs.magnified(table, self._magnification)
         if self._corner_stretch != 1:
             table = blurs.stretched(table, self._corner_stretch ** (height**2))
-        if self._halo_share:
-            elongation, tail, shift = (
-                one * by for one, by in zip(self._halo_shape, (height, 1, height), strict=True)
-            )
-            along_px, across_px = (self._halo_px * math.exp(min(sign * elongation, 0)) for sign in (-2, 2))
-            share = self._halo_share * (self._halo_in_centre + (1 - self._halo_in_centre) * height**2)
-            table = table * (1 - share + share * blurs.halo(along_px, across_px, tail, shift * along_px))
-        return table
+        return math.prod((halo.at(height) for halo in self._halos), start=table)

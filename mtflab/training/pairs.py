@@ -17,8 +17,7 @@ from mtflab.training.stock import EDGELESS, Stock
 
 _PATCHES_PER_STEP = 64  # by which the stock slides on
 _STREAM, _ECHO_STREAM = 100, 101  # apart from those of the stock
-# Of the contrast of a picture's fine detail. Sets of finished pictures differ in how much theirs varies.
-_MOST_CRISPNESS_SD = 0.12
+_ANGLES_PER_GROUP = 4  # turning a blur costs a fifth of a patch
 _LOSS_CYCLES_PX = np.array([0.06, 0.1, 0.15, 0.2])  # where lenses differ most
 
 
@@ -49,11 +48,6 @@ def random_shake(rng: np.random.Generator) -> Array:
 
 def random_defocus(rng: np.random.Generator) -> Array:
     return blurs.defocus(log_uniform(rng, 1, 10))
-
-
-def _random_crispness(spread: float, rng: np.random.Generator) -> Array:
-    """Long tails teach a pool not to follow its one oversharpened picture."""
-    return blurs.sharpening(log_uniform(rng, 0.8, 3), rng.laplace(0, spread / np.sqrt(2)))
 
 
 class Pairs:
@@ -101,7 +95,7 @@ class Pairs:
         )
         radial_deg, spread_deg = rng.uniform(0, 45), rng.choice([3, 10, 45])
         sensor_blur = 1 if lens.has_sensor else camera.blur(radial_deg)
-        place = rng.random() ** 0.75, rng.uniform(0, 360) if lens.has_sensor else 0
+        place = rng.random() ** 0.65, rng.uniform(0, 360) if lens.has_sensor else 0
         table = steady = lens.at(*place) * sensor_blur
         if rng.random() < 0.07:
             table = steady * random_shake(rng)
@@ -109,21 +103,19 @@ class Pairs:
             sharpness_of(better) - sharpness_of(worse)
             for better, worse in ((lens.well_focused, lens.at(0, 0)), (steady, table))
         ]
-        spoiled_share = rng.choice([0, 0.15, 0.35, 0.6], p=[0.55, 0.2, 0.18, 0.07])
-        spread = _MOST_CRISPNESS_SD * rng.random() ** 2
-        crispness = {id(scene): 1 if scene.drawn else _random_crispness(spread, rng) for scene in chosen}
+        spoiled_share = rng.choice([0, 0.15, 0.35, 0.6, 0.8], p=[0.55, 0.18, 0.15, 0.08, 0.04])
+        angles_deg = 45 - abs(45 - abs(radial_deg + rng.uniform(-1, 1, _ANGLES_PER_GROUP) * spread_deg))
+        turned = [blurs.Turned(table, angle_deg) for angle_deg in angles_deg.tolist()]
         cutouts, in_focus = [], rng.random(len(chosen)) >= spoiled_share
         for scene, is_in_focus in zip(chosen, in_focus, strict=True):
-            blur = (
-                table
-                if is_in_focus
-                else table * (random_defocus if rng.random() < 0.9 else random_shake)(rng)
-            )
-            angle_deg = 45 - abs(45 - abs(radial_deg + rng.uniform(-1, 1) * spread_deg))
-            window, view = self._tiles.blurred(scene, blur * crispness[id(scene)], angle_deg, rng)
+            blur = turned[rng.integers(len(turned))]
+            if not is_in_focus:
+                fault = (random_defocus if rng.random() < 0.9 else random_shake)(rng)
+                blur = blurs.Turned(table * fault, blur.radial_deg)
+            window, view = self._tiles.blurred(scene, blur, rng)
             light = Light.random(iso, rng)
             view = None if view is None else camera.view(view, light, rng)
-            cutouts.append(Cutout(camera.read_out(window, light, rng), angle_deg, view))
+            cutouts.append(Cutout(camera.read_out(window, light, rng), blur.radial_deg, view))
         mtf = camera.mtf(table, radial_deg, self._cycles_per_px)
         inputs = self._tiles.format.prepare(cutouts, camera.sampling)
         return PatchGroup(inputs, in_focus, mtf, np.array(losses, np.float32))

@@ -16,7 +16,7 @@ from mtflab.training.paper_network import PaperNetwork
 
 # Of a cell's variance, once the field is fitted. Its neighbours show the same pictures, so not less.
 _NOISE_LEFT = 0.25
-_MOST_POOLS = 8  # of one size in a group
+_MOST_POOLS = 4  # of one size in a group
 _SURE_LOSS = 0.15  # of MTF. What missed focus or shake takes is taught as a share of this
 
 
@@ -61,13 +61,11 @@ def muon_and_adam(weights: Iterable[tuple[str, Tensor]], weight_decay: float) ->
 
 def reading_loss(error: Tensor, sd: Tensor, nyquist_fractions: Sequence[float]) -> Tensor:
     """Of each reading, from its (..., direction, frequency). It trains the value and the sd apart."""
-    # Errors count for more where they can be small, and at the frequencies that charts show.
-    emphasis = (0.05 / (sd.detach() + 0.01)).sqrt()
     charted = _charted(nyquist_fractions, sd.device)
     # A soft scene lowers both directions, and that error would drown the lesson in their difference.
     both, apart = ((one.square() + 0.004**2).sqrt() for one in (error, error.diff(dim=-2)))
     neg_log_likelihood = sd.log() + np.sqrt(2) * error.detach().abs() / sd
-    return (((both + 0.5 * apart) * emphasis + 0.01 * (neg_log_likelihood + 5)) * charted).mean((-2, -1))
+    return ((both + 0.5 * apart + 0.01 * (neg_log_likelihood + 5)) * charted).mean((-2, -1))
 
 
 def bias_loss(errors: Tensor, nyquist_fractions: Sequence[float]) -> Tensor:
@@ -94,6 +92,7 @@ class CompactRecipe:
     usual_steps = 30_000
     echo_lags: tuple[int, ...] = ()
     weight_decay = 0.08
+    bias_weight = 0.0
 
     def optimisers(self, network: Network) -> list[torch.optim.Optimizer]:
         return muon_and_adam(network.named_parameters(), self.weight_decay)
@@ -123,33 +122,35 @@ class CompactRecipe:
             torch.cat(owners),
             torch.cat(shares),
         )
-        loss = reading_loss(mtf - labels.mtf[owner], sd, network.nyquist_fractions)
+        errors = mtf - labels.mtf[owner]
+        loss = reading_loss(errors, sd, network.nyquist_fractions)
         if faults:
             shown = (labels.losses[owner] / _SURE_LOSS).clamp(0, 1)
             loss = loss + 0.02 * functional.binary_cross_entropy_with_logits(
                 faults[0], shown, reduction="none"
             ).sum(1)
-        return (loss * share).sum() / share.sum()
+        total = (loss * share).sum() / share.sum()
+        if self.bias_weight:
+            # A group's size is a power of two, so its second largest pools are its halves.
+            halves = errors.split([len(one) for one in pools])[-2].unflatten(0, (-1, 2))
+            total = total + self.bias_weight * bias_loss(halves, network.nyquist_fractions)
+        return total
 
 
 class EdgesRecipe(CompactRecipe):
     network_class: type[Network] = EdgeNetwork
-    usual_steps = 10_000
-    echo_lags: tuple[int, ...] = (17, 61, 139, 229, 311, 401)
+    usual_steps = 20_000
+    echo_lags: tuple[int, ...] = (23, 101, 239, 419, 641, 907)
     weight_decay = 0.1
+    bias_weight = 1.0
 
     def learning_rate(self, step: int, steps: int) -> float:
         """Level for the first 25%, so that a run may be lengthened or shortened until then."""
-        return 3e-3 * min((step + 1) / 30, 1, (1 - step / steps) / 0.75)
+        return 2e-3 * min((step + 1) / 30, 1, (1 - step / steps) / 0.75)
 
     def batch(self, step: int, steps: int) -> tuple[int, int]:
         """Each member sees a group without its own fold."""
         return 2, self.largest_group * MEMBER_COUNT // (MEMBER_COUNT - 1)
-
-    def loss(self, network: Network, evidence: Tensor, labels: GroupLabels) -> Tensor:
-        halves = network.head(evidence.unflatten(1, (2, -1)).sum(2).flatten(0, 1))[0].unflatten(0, (-1, 2))
-        bias = bias_loss(halves - labels.mtf[:, None], network.nyquist_fractions)
-        return super().loss(network, evidence, labels) + bias
 
 
 class PaperRecipe:

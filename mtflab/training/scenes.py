@@ -1,5 +1,6 @@
 """Sharp material to blur: photographs, dead leaves, flat panes, edgeless texture and the Joshi pattern."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +23,7 @@ SMALLEST_PHOTO_PX = 320
 COARSE_STEP_PX = VIEW_STEP_PX // 2
 _LARGEST_SCENE_PX = 544
 _DRAWN_SCENE_PX = 384
+_MOST_CRISPNESS_SD = 0.14  # of the contrast of a picture's fine detail
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,9 @@ def photo_scene(photo: Photo, rng: np.random.Generator, extra_downscale: float |
     """A random part, colour, scale, angle and tone. Downscaling shrinks the picture's own blur."""
     height, width = photo.pixels.shape[:2]
     # Halved by the sensor's own sampling, a picture has true aliasing, as a real scene does.
-    is_fine = extra_downscale is None and rng.random() < 0.1
-    lanczos = extra_downscale is not None or rng.random() < 0.15
+    is_varied = extra_downscale is None
+    is_fine = is_varied and rng.random() < 0.1
+    lanczos = not is_varied or rng.random() < 0.15
     if extra_downscale is None:
         extra_downscale = 1.0 if is_fine or rng.random() < 0.5 else log_uniform(rng, 1.1, 2.2)
     factor = min(photo.least_downscale * extra_downscale, min(height, width) / 200)
@@ -113,13 +116,20 @@ def photo_scene(photo: Photo, rng: np.random.Generator, extra_downscale: float |
     if factor > 1.4 and rng.random() < 0.5:
         turn = cv2.getRotationMatrix2D((columns / 2, rows / 2), rng.uniform(0, 90), 1)
         plane = cv2.warpAffine(plane, turn, (columns, rows), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
-    plane = np.maximum(downscale(plane, factor, lanczos), 0)
+    plane = downscale(plane, factor, lanczos)
+    plane = np.maximum(_with_random_crispness(plane, rng) if is_varied else plane, 0)
     # Finished pictures have had their shadows and highlights shaped, by an unknown curve.
     if rng.random() < 0.35:
         plane = plane ** np.float32(rng.uniform(0.8, 1.35))
     if rng.random() < 0.15:
         plane = plane / (1 - np.float32(rng.uniform(0, 0.6)) * np.minimum(plane, 1))
     return Scene(plane / np.float32(max(plane.max(), 1)), is_fine)
+
+
+def _with_random_crispness(plane: Array, rng: np.random.Generator) -> Array:
+    """An unsharp mask of either sign. Long tails teach a pool not to follow its one oversharpened picture."""
+    amount = math.expm1(rng.laplace(0, _MOST_CRISPNESS_SD * rng.random() ** 2 / math.sqrt(2)))
+    return plane + amount * (plane - cv2.GaussianBlur(plane, (0, 0), log_uniform(rng, 0.8, 3)))
 
 
 def pattern_scene(rng: np.random.Generator) -> Scene:

@@ -4,7 +4,6 @@ Each costs far more than a patch, so examples draw on a window of them that slid
 the window holds depends on the seed and the step alone, so a resumed run repeats exactly.
 """
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,7 +21,7 @@ _WINDOWS = {
     "leaves": (32, 1500),
     "pattern": (12, 3000),
     "texture": (16, 1500),
-    "lens": (384, 800),
+    "lens": (384, 1000),
 }
 _KINDS = list(_WINDOWS)
 EDGELESS = (0, 0, 0, 1)
@@ -55,7 +54,6 @@ class Stock:
     def __init__(self, material: Material, seed: int, folds: int = 1) -> None:
         self.material, self.seed, self.folds = material, seed, folds
         self._scenes = lru_cache(2 * sum(held for held, _ in _WINDOWS.values()) // 3)(self._make_scene)
-        self._making = threading.Lock()  # so that a scene drawn twice is one object, on any number of threads
         self._fields = lru_cache(_WINDOWS["lens"][0] + 32)(self._make_field)
 
     def mixture(self, rng: np.random.Generator) -> Sequence[float]:
@@ -68,11 +66,10 @@ class Stock:
     ) -> list[Scene]:
         kinds = (_KINDS[index] for index in rng.choice(len(mixture), count, p=mixture))
         scenes = []
-        with self._making:
-            for at, kind in enumerate(kinds):
-                index = _slide(kind, made, rng)
-                index += (at - index) % self.folds if kind == "photo" else 0
-                scenes.append(self._scenes(kind, index))
+        for at, kind in enumerate(kinds):
+            index = _slide(kind, made, rng)
+            index += (at - index) % self.folds if kind == "photo" else 0
+            scenes.append(self._scenes(kind, index))
         return scenes
 
     def photos_of(self, fold: int) -> Sequence[Photo]:

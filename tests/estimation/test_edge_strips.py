@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from mtflab.estimation.edge_strips import SECTOR_COUNT, VIEW_STEP_PX
+from mtflab.estimation.edge_strips import OUTWARDS_AT, SECTOR_COUNT, VIEW_STEP_PX
 from mtflab.estimation.patches import Cutout, PatchFormat, SitePattern
 from mtflab.estimation.readings import Slots, _Cutter
 from mtflab.frames.decode import read_frame
@@ -44,6 +44,8 @@ def test_an_edge_reads_alike_wherever_it_lies(normal_deg, radial_deg, offset_px,
     off_radius_deg = 90 - abs((normal_deg - radial_deg) % 180 - 90)
     shares = np.median(strips[:, -SECTOR_COUNT:], 0) - 0.01
     assert shares @ np.linspace(0, 90, SECTOR_COUNT) == pytest.approx(off_radius_deg, abs=1.5)
+    outwards = np.cos(np.radians(normal_deg - radial_deg))
+    assert np.median(strips[:, OUTWARDS_AT]) == pytest.approx(outwards, abs=0.03)
 
 
 @pytest.mark.parametrize("sd_px", [1, 2, 3])

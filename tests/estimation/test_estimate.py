@@ -12,7 +12,7 @@ from mtflab.core.doubts import Code
 from mtflab.core.lens import Lens
 from mtflab.estimation import measurement
 from mtflab.estimation.advice import training_set_note
-from mtflab.estimation.haze import haze_level
+from mtflab.estimation.haze import find_veil
 from mtflab.estimation.model import Model, TrainedLens, load_model
 from mtflab.jobs.output.publishing import publish
 from mtflab.optics.imager import Imager
@@ -89,14 +89,14 @@ def test_reads_an_astigmatic_lens_in_the_right_directions(result):
 
 
 def test_no_estimate_passes_the_diffraction_limit(images, result, shoot, cli, tmp_path):
-    """The lens's centre reads about 0.75 at 40 lp/mm. At f/14 diffraction leaves 0.69, and at f/45 0.14."""
+    """The lens's centre has 0.72 at 40 lp/mm. At f/15 diffraction leaves 0.67, and at f/45 0.14."""
 
     def marked(f_number):
         return [shoot(f"{f_number}/{at}.dng", one, f_number=f_number) for at, one in enumerate(images)]
 
-    (held,) = jobs.estimate(marked(14), tmp_path / "held")
+    (held,) = jobs.estimate(marked(15), tmp_path / "held")
     before, after = (np.nanmax(green(one).on_grid([40]).value) for one in (result, held))
-    assert after == pytest.approx(0.69, abs=0.005)
+    assert after == pytest.approx(0.67, abs=0.005)
     assert before > after + 0.02
     refused = cli("estimate", *marked(45), "--out", tmp_path / "refused")
     assert (refused.status, "diffraction" in refused.text) == (2, True)
@@ -167,7 +167,21 @@ def test_only_light_that_no_halo_could_bring_is_haze(grain_px, haze):
     image = cv2.resize(grains, (1200, 1200), interpolation=cv2.INTER_NEAREST)
     veiled = 0.55 * image + 0.45 * cv2.GaussianBlur(image, (0, 0), 10) + haze
     left_in = 0.5 / 9  # a tenth of the mean
-    assert haze_level(veiled[::4, ::4], 4, 1.4) == pytest.approx(max(haze - left_in, 0), abs=0.02)
+    veil = find_veil(veiled[::4, ::4], 4, 1.4)
+    assert veil.haze == pytest.approx(max(haze - left_in, 0), abs=0.02)
+    assert veil.possible_halo == pytest.approx(0 if haze else 0.45 - 0.1, abs=0.07)
+
+
+def test_an_even_texture_widens_the_sd_and_blanks_no_more(shoot, tmp_path, monkeypatch):
+    """Grey grains through a sharp lens look like black ones through a very wide halo."""
+    grains = np.random.default_rng(0).random((96, 128), np.float32) > 0.5
+    image = CAMERA.image(cv2.resize(0.3 + 0.7 * grains, (768, 576), interpolation=cv2.INTER_NEAREST))
+    photo = shoot("one.dng", image, f_number=1.4)
+    doubted = green(jobs.estimate(photo, tmp_path / "doubted")[0]).on_grid(30)
+    monkeypatch.setattr("mtflab.estimation.measurement.hidden_halo_sd", lambda *_: 0)
+    plain = green(jobs.estimate(photo, tmp_path / "plain")[0]).on_grid(30)
+    np.testing.assert_array_equal(doubted.value, plain.value)
+    assert np.nanmedian(doubted.sd**2 - plain.sd**2) > 0.08**2
 
 
 def test_hand_held_repeats_count_as_one_scene(images, result, shoot, tmp_path):
@@ -328,6 +342,20 @@ def test_one_soft_scene_gives_lower_bounds_and_several_give_the_lens(images, sho
     one, several = (jobs.estimate(some, tmp_path / str(len(some)))[0] for some in (soft[:1], soft))
     assert green(one).one_sided
     assert Code.SOFT_IN_FEW_SCENES not in [doubt.code for doubt in several.measurements[0].doubts]
+
+
+def test_scenes_with_depth_give_lower_bounds_that_reach_the_lens(images, result, shoot, tmp_path):
+    """A third of each scene is in focus, and another third in each."""
+    thirds = np.add.outer(np.arange(576) // 192, np.arange(768) // 256)
+    deep = [
+        shoot(f"{at}.dng", np.where((thirds + at) % 3, defocused(one, 2), one))
+        for at, one in enumerate(images)
+    ]
+    (found,) = jobs.estimate(deep, tmp_path / "out")
+    assert Code.UNEVEN_FOCUS in [doubt.code for doubt in found.measurements[0].doubts]
+    assert green(found).one_sided
+    assert score(found, IMAGER).within_two_sd > 0.9
+    assert not result.measurements[0].doubts
 
 
 def test_edges_that_disagree_widen_the_sd(shoot, tmp_path, monkeypatch):

@@ -49,7 +49,7 @@ def test_the_label_is_the_contrast_that_a_patch_loses(drawn, direction):
     y, x = np.mgrid[: 160 * (1 + drawn), : 160 * (1 + drawn)]
     averaging = np.sinc(fx) * np.sinc(fy) if drawn else 1
     scene = Scene((0.5 + 0.4 * averaging * np.cos(2 * np.pi * (fx * x + fy * y))).astype(np.float32), drawn)
-    window = Tiles(COMPACT_FORMAT).blur_tile(scene, table, radial_deg)
+    window = Tiles(COMPACT_FORMAT).blur_tile(scene, blurs.Turned(table, radial_deg))
     contrast = abs(fft.fft2(window[:128, :128])[[(16, -12), (12, 16)][direction]]) / 128**2 / 0.2
     assert contrast == pytest.approx(blurs.table_mtf(table, [5 / 32])[direction, 0], abs=0.003)
 
@@ -105,7 +105,9 @@ def test_a_halo_brings_light_from_the_true_surroundings():
     table = (0.5 + 0.5 * blurs.halo(16, 16, 4, 0)).astype(np.complex64)
     slopes = []
     for seed in range(5):
-        window, view = Tiles(EDGES_FORMAT).blurred(Scene(ramp), table, 0, np.random.default_rng(seed))
+        window, view = Tiles(EDGES_FORMAT).blurred(
+            Scene(ramp), blurs.Turned(table, 0), np.random.default_rng(seed)
+        )
         slopes.append([np.ptp(window) / 128, np.ptp(view[8:24, 8:24]) / (15 * 8)])
     np.testing.assert_allclose(np.median(slopes, axis=0), 0.8 / 639, rtol=0.02)
 

@@ -31,7 +31,7 @@ def train(
     ] = None,
     steps: Annotated[
         int | None,
-        Option("--steps", metavar="N", help="[default: 10000 for edges, else 30000; 2000 to fine-tune]"),
+        Option("--steps", metavar="N", help="[default: 20000 for edges, else 30000; 2000 to fine-tune]"),
     ] = None,
     seed: Annotated[
         int, Option("--seed", metavar="N", help="Fixes the first weights and every example.")
