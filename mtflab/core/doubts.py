@@ -357,7 +357,7 @@ class Code(enum.StrEnum):
         "uneven-focus",
         Effect.READS_LOW,
         "The photographs{at} are much sharper in some parts than in others, so little of them is in best "
-        "focus. The figures are lower bounds.",
+        "focus. The figures are lower bounds on that focus, which can hide curvature and tilt.",
         "Shoot flat or distant scenes.",
     )
     SMOOTHED_NOISE = (
