@@ -49,7 +49,7 @@ _FOCUS_FRACTION = 0.19  # of Nyquist
 _LEAST_MTF, _LEAST_LIKELY_MTF, _LEAST_CLEAR_MTF = 0.1, 0.25, 0.5
 _UNFOCUSED = "Nothing in the photographs is in focus"
 _GROSS_LOSS = 0.2  # of MTF
-_MOST_DEPTH_SCATTER = 0.04  # of MTF. Simulated flat scenes show up to 0.015, and those with depth from 0.07
+_MOST_DEPTH_SCATTER = 0.04  # of MTF. Simulated flat scenes show up to 0.02, and those with depth from 0.07
 _DOUBT_OF_FAULT = 0.2  # of the CNN's score. Lenses in focus mostly score under 0.1
 
 

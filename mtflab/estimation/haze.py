@@ -21,12 +21,12 @@ _LEAST_MEAN = 1e-4  # of full scale
 _LEAST_SAMPLES = 4  # along a side of that width, for a mean
 
 
-class Veil(NamedTuple):
+class ShadowLight(NamedTuple):
     haze: float = 0.0  # to subtract, which leaves the darkest parts as a lens might
     possible_halo: float = 0.0  # the share of the remaining light that lifts them: a halo's, or the subject's
 
 
-def find_veil(samples: Array, step_px: int, f_number: float | None) -> Veil:
+def shadow_light(samples: Array, step_px: int, f_number: float | None) -> ShadowLight:
     """`samples` is a grid over the frame."""
     around = cv2.blur(samples, (max(_HALO_PX // step_px, _LEAST_SAMPLES),) * 2)
     floor, darkest_area = (np.quantile(one, _DARKEST_SHARE) for one in (samples, around))
@@ -35,7 +35,7 @@ def find_veil(samples: Array, step_px: int, f_number: float | None) -> Veil:
     bounds = ((_CLEAR_FLOOR, mean), (halo_share, darkest_area))
     haze = max(min(float(floor - share * level) / (1 - share) for share, level in bounds), 0.0)
     lifted = float(floor - haze) / max(mean - haze, _LEAST_MEAN)
-    return Veil(haze, max(lifted - _CLEAR_FLOOR, 0.0))
+    return ShadowLight(haze, max(lifted - _CLEAR_FLOOR, 0.0))
 
 
 def hidden_halo_sd(mtf: Array, possible_halo: float) -> Array:

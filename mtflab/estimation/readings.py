@@ -11,7 +11,7 @@ from mtflab.core.arrays import Array
 from mtflab.core.coordinates import Geometry
 from mtflab.core.errors import InputError
 from mtflab.core.parallel import map_ahead
-from mtflab.estimation.haze import Veil, find_veil
+from mtflab.estimation.haze import ShadowLight, shadow_light
 from mtflab.estimation.model import Model
 from mtflab.estimation.patches import Cutout, PatchFormat, SitePattern, halved
 from mtflab.estimation.screening import Screening, screen
@@ -65,7 +65,7 @@ class PatchReadings:
     flags: Array
     directions: Array  # (patch, direction): whether it has detail to judge that direction by
     evidence: Array  # (patch, feature); zero if screened out
-    possible_halo: Array  # of its photograph's `Veil`
+    possible_halo: Array  # of its photograph's `ShadowLight`
 
     @classmethod
     def joined(cls, parts: Sequence["PatchReadings"]) -> "PatchReadings":
@@ -76,7 +76,9 @@ def read_patches(frame: Frame, photo: int, channel: str, slots: Slots, model: Mo
     cutter, count = _Cutter(frame, channel, model.patch_format), math.prod(slots.shape)
     # The pattern's model has learnt that print is never black.
     haze, halo = (
-        Veil() if model.description.pattern_only else find_veil(*cutter.sparse_samples(), frame.shot.f_number)
+        ShadowLight()
+        if model.description.pattern_only
+        else shadow_light(*cutter.sparse_samples(), frame.shot.f_number)
     )
 
     def read_some(start: int) -> PatchReadings:

@@ -92,7 +92,10 @@ class Trainer:
             if checkpoint.history.settings.get(name) != wanted:
                 raise InputError(f"The run in {checkpoint.path.parent} was started with other {name}.")
         self.history, arrays = checkpoint.history, checkpoint.arrays
-        self.network.load_state_dict(_under("network/", arrays))
+        try:
+            self.network.load_state_dict(_under("network/", arrays))
+        except RuntimeError as error:
+            raise InputError(f"The weights in {checkpoint.path} do not fit its architecture.") from error
         for index, optimiser in enumerate(self._optimisers):
             state = optimiser.state_dict()
             weights = state["param_groups"][0]["params"]

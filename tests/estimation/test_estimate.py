@@ -12,7 +12,7 @@ from mtflab.core.doubts import Code
 from mtflab.core.lens import Lens
 from mtflab.estimation import measurement
 from mtflab.estimation.advice import training_set_note
-from mtflab.estimation.haze import find_veil
+from mtflab.estimation.haze import shadow_light
 from mtflab.estimation.model import Model, TrainedLens, load_model
 from mtflab.jobs.output.publishing import publish
 from mtflab.optics.imager import Imager
@@ -167,9 +167,9 @@ def test_only_light_that_no_halo_could_bring_is_haze(grain_px, haze):
     image = cv2.resize(grains, (1200, 1200), interpolation=cv2.INTER_NEAREST)
     veiled = 0.55 * image + 0.45 * cv2.GaussianBlur(image, (0, 0), 10) + haze
     left_in = 0.5 / 9  # a tenth of the mean
-    veil = find_veil(veiled[::4, ::4], 4, 1.4)
-    assert veil.haze == pytest.approx(max(haze - left_in, 0), abs=0.02)
-    assert veil.possible_halo == pytest.approx(0 if haze else 0.45 - 0.1, abs=0.07)
+    found = shadow_light(veiled[::4, ::4], 4, 1.4)
+    assert found.haze == pytest.approx(max(haze - left_in, 0), abs=0.02)
+    assert found.possible_halo == pytest.approx(0 if haze else 0.45 - 0.1, abs=0.07)
 
 
 def test_an_even_texture_widens_the_sd_and_blanks_no_more(shoot, tmp_path, monkeypatch):

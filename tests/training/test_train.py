@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mtflab import jobs
+from mtflab.core.errors import InputError
 from mtflab.core.progress import SILENT
 from mtflab.estimation.model import WEIGHTS, load_model
 from mtflab.jobs.output.publishing import publish
@@ -136,6 +137,13 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     torch.testing.assert_close(
         run(4, tmp_path / "broken.npz"), run(4, tmp_path / "whole.npz"), rtol=0, atol=1e-7
     )
+
+
+def test_a_checkpoint_of_another_network_is_refused(tmp_path):
+    recipe, history = recipes.RECIPES["edges"], trainer.TrainingHistory({})
+    other = trainer.Checkpoint(tmp_path, history, {"network/weight": np.zeros(1)})
+    with pytest.raises(InputError, match="do not fit"):
+        trainer.Trainer(recipe, recipe.network_class(), history).resume(other)
 
 
 def test_fine_tuning_starts_from_the_model_and_records_the_lens(photos, tmp_path):
