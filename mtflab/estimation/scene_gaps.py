@@ -21,10 +21,7 @@ class SceneGaps:
 
     def scatter(self, band: Array, usual_sd: float) -> float:
         """The variance between these scenes in a `band` of frequencies, over that of the calibration's."""
-        scenes = np.unique(self.scene, return_inverse=True)[1]
-        weights = self.sd[:, band].mean(1) ** -2
-        precision = np.bincount(scenes, weights)
-        means = np.bincount(scenes, self.gaps[:, band].mean(1) * weights) / precision
+        means, precision, _ = self._by_scene(self.gaps[:, band].mean(1), self.sd[:, band].mean(1))
         variances = usual_sd**2 + 1 / precision
         squares = (means - np.average(means, weights=1 / variances)) ** 2 / variances
         return (_USUAL_SCENES + np.minimum(squares, _MOST_SDS**2).sum()) / (_USUAL_SCENES + len(means) - 1)
@@ -34,9 +31,13 @@ class SceneGaps:
 
         The field holds what the lens does from place to place, so what is left is the scene's depth.
         """
-        scenes, weights = np.unique(self.scene, return_inverse=True)[1], self.sd**-2
-        sums = np.zeros((scenes.max() + 1, 2, self.gaps.shape[1]))
-        np.add.at(sums, scenes, np.stack([self.gaps * weights, weights], 1))
-        within = self.gaps - (sums[:, 0] / sums[:, 1])[scenes]
-        low, high = np.quantile(within, ndtr([-1, 1]), axis=0)
+        means, _, scenes = self._by_scene(self.gaps, self.sd)
+        low, high = np.quantile(self.gaps - means[scenes], ndtr([-1, 1]), axis=0)
         return np.sqrt(np.maximum(((high - low) / 2) ** 2 - np.median(self.sd, 0) ** 2, 0))
+
+    def _by_scene(self, gaps: Array, sd: Array) -> tuple[Array, Array, Array]:
+        """Each scene's weighted mean and its precision, and each block's index among them."""
+        scenes, weights = np.unique(self.scene, return_inverse=True)[1], sd**-2
+        sums = np.zeros((scenes.max() + 1, 2, *gaps.shape[1:]))
+        np.add.at(sums, scenes, np.stack([gaps * weights, weights], 1))
+        return sums[:, 0] / sums[:, 1], sums[:, 1], scenes

@@ -42,8 +42,8 @@ def calibrate(
         return _read(members, map_ahead(draw, range(_SETTLED_STEP, _SETTLED_STEP + count)))
 
     many, one = see(_GROUP), see(1)
-    bias = many.errors.mean((0, 1, 2)) / many.sd.mean((0, 1, 2))
     usual_sd = many.sd.mean((0, 1, 2))
+    bias = many.errors.mean((0, 1, 2)) / usual_sd
     many, one = (
         some._replace(errors=some.errors - bias * np.minimum(some.sd, usual_sd)) for some in (many, one)
     )
